@@ -1,0 +1,4 @@
+declare module '#build/*' {
+  const build: import('./wasm.js').Build;
+  export default build;
+}

@@ -1,0 +1,41 @@
+/** The typed array that holds each dtype, in the order of `DType` in src/tensor/dtype.rs. */
+export const ARRAYS = {
+  float32: Float32Array,
+  float16: Uint16Array,
+  bool: Uint8Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  complex64: Float32Array,
+} as const;
+
+/** `float16` data is a `Uint16Array` of bits, and `complex64` data a `Float32Array` of pairs. */
+export type DType = keyof typeof ARRAYS;
+
+export type TypedArray =
+  | Float32Array
+  | Int8Array
+  | Int16Array
+  | Int32Array
+  | BigInt64Array
+  | Uint8Array
+  | Uint16Array
+  | Uint32Array
+  | BigUint64Array;
+
+export const DTYPES = Object.keys(ARRAYS) as DType[];
+
+export const elementCount = (shape: readonly number[]): number => shape.reduce((count, dim) => count * dim, 1);
+
+export const bytesOf = (view: ArrayBufferView): Uint8Array =>
+  new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+
+/** Copies `count` elements out of linear memory. */
+export function copyOut(memory: WebAssembly.Memory, address: number, dtype: DType, count: number): TypedArray {
+  return new ARRAYS[dtype](memory.buffer, address, dtype === 'complex64' ? 2 * count : count).slice();
+}

@@ -1,0 +1,63 @@
+// The workers behind the engine's parallel-for. They start on demand, and sleep in wasm when idle.
+import { InvalidInputError } from './errors.js';
+import { hardwareThreads, spawn, type Spawned } from './spawn.js';
+
+/** `MAX_THREADS` in src/pool/team.rs. */
+const MAX_THREADS = 64;
+/** Beyond this, typical models gain little, and phones start to use their slow cores. */
+const MAX_DEFAULT_THREADS = 4;
+const START_TIMEOUT_MS = 3000;
+
+export class WorkerPool {
+  /** Why no more workers can start, once that is known. */
+  obstacle: string | undefined;
+  readonly #module: WebAssembly.Module;
+  readonly #memory: WebAssembly.Memory | undefined;
+  readonly #allocateStack: () => number;
+  #workers: Spawned[] = [];
+  #starting: Promise<void> = Promise.resolve();
+
+  constructor(module: WebAssembly.Module, shared: WebAssembly.Memory | string, allocateStack: () => number) {
+    this.#module = module;
+    this.#allocateStack = allocateStack;
+    if (typeof shared === 'string') this.obstacle = shared;
+    else this.#memory = shared;
+  }
+
+  /** The threads that can run now, the caller's included. */
+  get threads(): number {
+    return this.#workers.length + 1;
+  }
+
+  /** Starts the workers that `wanted` threads need. Resolves to how many of those threads there are; see `obstacle`. */
+  async reserve(wanted?: number): Promise<number> {
+    if (wanted !== undefined && !(Number.isInteger(wanted) && wanted >= 1)) {
+      throw new InvalidInputError(`the number of threads must be a positive integer, but is ${String(wanted)}`);
+    }
+    const threads = Math.min(wanted ?? Math.min(await hardwareThreads(), MAX_DEFAULT_THREADS), MAX_THREADS);
+    if (threads > this.threads) await (this.#starting = this.#starting.then(() => this.#grow(threads)));
+    return Math.min(threads, this.threads);
+  }
+
+  /** Ends every worker for good. */
+  terminate(reason: string): void {
+    this.obstacle = reason;
+    for (const worker of this.#workers.splice(0)) worker.terminate();
+  }
+
+  async #grow(threads: number): Promise<void> {
+    if (this.obstacle !== undefined) return;
+    const lanes = Array.from({ length: Math.max(threads - this.threads, 0) }, (_, index) => this.threads + index);
+    // Lanes must have no gaps, so the workers after a failed one are not used either.
+    for (const result of await Promise.allSettled(lanes.map((lane) => this.#start(lane)))) {
+      if (result.status === 'rejected') this.obstacle ??= `a worker could not start (${String(result.reason)})`;
+      else if (this.obstacle === undefined) this.#workers.push(result.value);
+      else result.value.terminate();
+    }
+  }
+
+  async #start(lane: number): Promise<Spawned> {
+    const job = { module: this.#module, memory: this.#memory!, stackTop: this.#allocateStack(), lane };
+    return spawn(job, AbortSignal.timeout(START_TIMEOUT_MS));
+  }
+}

@@ -1,0 +1,85 @@
+// The JS side of a registry of tensor ids.
+import { bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
+import { DisposedError } from './errors.js';
+import type { Engine } from './load.js';
+import type { Ops } from './ops.js';
+import type { RawRegistry } from './wasm.js';
+import { encode, MAILBOX_LENGTH } from './wire.js';
+
+/** An id under a shape. One id may go by several shapes. */
+export interface Handle {
+  id: number;
+  dtype: DType;
+  shape: readonly number[];
+}
+
+export class Registry {
+  readonly #memory: WebAssembly.Memory;
+  readonly #address: number;
+  #raw: RawRegistry | undefined;
+  #view = new Float64Array();
+
+  /** One that `defers` records large operations, and runs them fused when a value is read. */
+  constructor(engine: Engine, options: { defers: boolean; threads: number }) {
+    this.#memory = engine.memory;
+    this.#raw = engine.bindings.RawRegistry.create(options.defers, options.threads);
+    this.#address = this.#raw.mailbox();
+  }
+
+  /** The entry points that need no translation. */
+  get raw(): RawRegistry {
+    if (!this.#raw) throw new DisposedError('this engine has been disposed');
+    return this.#raw;
+  }
+
+  /** Growing unshared memory empties its views; views of shared memory stay valid. */
+  get #mailbox(): Float64Array {
+    if (this.#view.length === 0) this.#view = new Float64Array(this.#memory.buffer, this.#address, MAILBOX_LENGTH);
+    return this.#view;
+  }
+
+  /** Copies the values in, under `id` or a fresh one. */
+  write(values: ArrayBufferView, dtype: DType, id = this.raw.fresh_id()): number {
+    this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesOf(values));
+    return id;
+  }
+
+  /** The tensor as a vector. */
+  describe(id: number): Handle {
+    this.raw.describe(id);
+    return { id, dtype: DTYPES[this.#mailbox[0]!]!, shape: [this.#mailbox[1]!] };
+  }
+
+  /** A copy of the values. */
+  read(id: number): TypedArray {
+    const address = this.raw.locate(id);
+    return copyOut(this.#memory, address, DTYPES[this.#mailbox[0]!]!, this.#mailbox[1]!);
+  }
+
+  /** Runs or records an operator. The caller owns the outputs' ids. */
+  apply<Name extends keyof Ops>(name: Name, inputs: readonly Handle[], attributes: Ops[Name]): Handle[] {
+    const raw = this.raw;
+    const call = this.#mailbox;
+    let at = encode(call, 0, name);
+    for (const attribute of attributes) at = encode(call, at, attribute);
+    for (const input of inputs) {
+      call[at] = input.id;
+      at = encode(call, at + 1, input.shape);
+    }
+    const count = raw.apply(at);
+    const reply = this.#mailbox;
+    const outputs: Handle[] = [];
+    for (at = 0; outputs.length < count;) {
+      const output = { id: reply[at++]!, dtype: DTYPES[reply[at++]!]!, shape: [] as number[] };
+      for (let rank = reply[at++]!; rank > 0; rank--) output.shape.push(reply[at++]!);
+      outputs.push(output);
+    }
+    return outputs;
+  }
+
+  /** Frees every tensor. A second call does nothing. */
+  dispose(): void {
+    this.#raw?.free();
+    this.#raw = undefined;
+  }
+}

@@ -1,0 +1,77 @@
+// Finds the tools that the build and the tests need, and installs those that are missing.
+import { execFileSync, spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+
+export const root = path.resolve(import.meta.dirname, '..');
+
+/** Outside the checkout, so that every clone shares what is slow to make. */
+export const cache = path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), '.cache'), 'whippet');
+
+/** Runs a command in the project's root. Its output goes to stderr, which keeps `npm pack --json` readable. */
+export function run(command, args, options = {}) {
+  execFileSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
+}
+
+const output = (command, args) => spawnSync(command, args, { encoding: 'utf8' }).stdout ?? '';
+
+/** The full path of the first of these programs that is on PATH and that `accept` takes. */
+export function findProgram(names, accept = () => true) {
+  const folders = process.env.PATH.split(path.delimiter);
+  const candidates = names.flatMap((name) => folders.map((folder) => path.resolve(folder, name)));
+  return candidates.find((file) => fs.existsSync(file) && accept(file));
+}
+
+/** Gives what `find` finds, after installing Debian packages if it has to and may. */
+export function requireProgram(find, packages, what) {
+  if (!find() && process.getuid?.() === 0 && findProgram(['apt-get'])) {
+    const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+    run('apt-get', ['update', '-qq'], { env });
+    run('apt-get', ['install', '-qq', '-y', '--no-install-recommends', ...packages], { env });
+  }
+  const found = find();
+  if (!found) throw new Error(`Install ${what}. On Debian or Ubuntu: sudo apt-get install ${packages.join(' ')}`);
+  return found;
+}
+
+/** A clang that has relaxed SIMD for wasm. Apple's has no wasm target at all. */
+export function clang() {
+  const names = ['clang-19', 'clang-20', 'clang-21', 'clang-18', 'clang'];
+  const isRecent = (file) => Number(/^(\d+)/.exec(output(file, ['-dumpversion']))?.[1]) >= 17;
+  const hasWasm = (file) => output(file, ['-print-targets']).includes('wasm32');
+  const find = () => findProgram(names, (file) => isRecent(file) && hasWasm(file) && fs.existsSync(archiver(file)));
+  return requireProgram(find, ['clang-19', 'llvm-19'], 'clang 17 or later, with llvm-ar');
+}
+
+const archiver = (compiler) => path.join(path.dirname(fs.realpathSync(compiler)), 'llvm-ar');
+
+function installRustParts() {
+  const libraries = path.join(output('rustc', ['--print', 'sysroot']).trim(), 'lib', 'rustlib');
+  const has = (folder) => fs.existsSync(path.join(libraries, folder));
+  if (!has('wasm32-unknown-unknown')) run('rustup', ['target', 'add', 'wasm32-unknown-unknown']);
+  if (!has('src/rust/library')) run('rustup', ['component', 'add', 'rust-src']);
+}
+
+/** The folder of a wasm-bindgen whose version is the crate's. */
+function wasmBindgenFolder() {
+  const version = /wasm-bindgen = "=(.+)"/.exec(fs.readFileSync(path.join(root, 'Cargo.toml'), 'utf8'))[1];
+  const home = path.join(cache, `wasm-bindgen-${version}`);
+  const own = path.join(home, 'bin', 'wasm-bindgen');
+  const found = findProgram([own, 'wasm-bindgen'], (file) => output(file, ['--version']).includes(version));
+  // Unoptimized, it compiles in half the time and is quick enough.
+  if (!found) run('cargo', ['install', 'wasm-bindgen-cli', '--version', version, '--debug', '--root', home]);
+  return path.dirname(found ?? own);
+}
+
+/** The environment in which cargo can build and test for wasm. */
+export function wasmEnvironment() {
+  installRustParts();
+  const compiler = clang();
+  return {
+    ...process.env,
+    PATH: [wasmBindgenFolder(), process.env.PATH].join(path.delimiter),
+    CC_wasm32_unknown_unknown: compiler,
+    AR_wasm32_unknown_unknown: archiver(compiler),
+  };
+}

@@ -1,0 +1,5 @@
+//! The only code that knows JS. js/engine/wasm.ts declares what it exports.
+
+mod host;
+mod registry;
+mod threads;

@@ -1,0 +1,4 @@
+//! Loops over slices. They know nothing of ids, graphs or formats, and trust the extents that `infer` checked.
+
+pub mod copy;
+pub mod pack;

@@ -1,0 +1,21 @@
+//! Whippet's engine. The modules are layers: each imports only from the groups above it.
+#![cfg_attr(target_feature = "atomics", feature(stdarch_wasm_atomic_wait))]
+
+pub mod error;
+pub mod tensor;
+
+pub mod pool;
+pub mod simd;
+
+pub mod ukernel;
+
+pub mod kernels;
+
+pub mod ops;
+
+pub mod graph;
+
+pub mod backend;
+
+#[cfg(target_arch = "wasm32")]
+mod bindings;

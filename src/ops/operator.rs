@@ -1,0 +1,114 @@
+use crate::error::Result;
+use crate::kernels::pack::Packing;
+use crate::tensor::{DType, TensorType};
+use crate::{ensure, error};
+use bytemuck::Pod;
+
+/// The executor keeps a call's operands on the stack. Wider concatenations are nested.
+pub const MAX_INPUTS: usize = 24;
+pub const MAX_OUTPUTS: usize = 4;
+
+pub trait Operator {
+    /// Checks everything that does not depend on values, and gives the outputs' types.
+    /// The other methods are called only with inputs that passed.
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>>;
+
+    /// Writes every byte of the outputs, without allocating. `scratch` is aligned, and holds anything.
+    /// It is skipped when every output is empty, unless the operator `checks_values`.
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()>;
+
+    /// The layout in which `run` wants input `index`, if it is a weight. Packs of constants are made once and cached.
+    fn pack(&self, _inputs: &[TensorType], _index: usize) -> Option<Packing> {
+        None
+    }
+
+    /// The bytes of scratch that `run` needs. Saturate rather than overflow: the allocation then refuses it.
+    fn scratch(&self, _inputs: &[TensorType], _outputs: &[TensorType]) -> usize {
+        0
+    }
+
+    /// A bound on the number of steps that `run` takes, for an operator that does more than visit each element.
+    fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
+        inputs.iter().chain(outputs).map(|ty| ty.count() as u64).sum()
+    }
+
+    /// Whether `run` can reject a value, such as an index. Such an operator is never deferred.
+    fn checks_values(&self, _inputs: &[TensorType]) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub ty: &'a TensorType,
+    /// The values or, for a weight, their pack.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Input<'a> {
+    pub fn values<T: Pod>(&self) -> &'a [T] {
+        bytemuck::cast_slice(self.bytes)
+    }
+}
+
+pub struct Output<'a> {
+    pub ty: &'a TensorType,
+    pub bytes: &'a mut [u8],
+}
+
+impl Output<'_> {
+    pub fn values<T: Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.bytes)
+    }
+}
+
+/// The inputs of an operator that takes exactly `N`.
+pub fn arity<const N: usize>(inputs: &[TensorType]) -> Result<&[TensorType; N]> {
+    inputs.try_into().map_err(|_| wrong_arity(N, inputs.len()))
+}
+
+fn wrong_arity(expected: usize, got: usize) -> crate::error::Error {
+    error!(InvalidInput, "expected {expected} inputs, but got {got}")
+}
+
+pub fn expect_dtype(ty: &TensorType, allowed: &[DType], what: &str) -> Result<()> {
+    ensure!(allowed.contains(&ty.dtype), Unsupported, "{what} cannot be of type {}", ty.dtype);
+    Ok(())
+}
+
+/// The number that stands for a name between JS and wasm: its 32-bit FNV-1a hash.
+pub const fn symbol(name: &str) -> u32 {
+    let (mut hash, mut at) = (0x811c_9dc5u32, 0);
+    while at < name.len() {
+        hash = (hash ^ name.as_bytes()[at] as u32).wrapping_mul(0x0100_0193);
+        at += 1;
+    }
+    hash
+}
+
+/// An attribute that is one of a few names. See `named_enum!`.
+pub trait Named: Copy + 'static {
+    const ALL: &[(Self, &str)];
+
+    fn name(self) -> &'static str;
+}
+
+/// Defines an enum without fields whose variants JS and error messages know by name.
+#[macro_export]
+macro_rules! named_enum {
+    ($(#[$doc:meta])* pub enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $crate::ops::Named for $name {
+            const ALL: &[(Self, &str)] = &[$(($name::$variant, stringify!($variant)),)*];
+
+            fn name(self) -> &'static str {
+                Self::ALL[self as usize].1
+            }
+        }
+    };
+}

@@ -1,0 +1,91 @@
+//! Values with the packs made from them, and a way to run one operator on them at once.
+
+use super::{Input, Op, Output};
+use crate::error::Result;
+use crate::kernels::pack::Packing;
+use crate::tensor::{Buffer, TensorType};
+use crate::{ensure, pool};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// A tensor's bytes. They never change while a pack exists, and the packs go when they go.
+#[derive(Debug, Default)]
+pub struct Storage {
+    bytes: Buffer,
+    released: bool,
+    packs: RefCell<Vec<(Packing, Rc<Buffer>)>>,
+}
+
+impl Storage {
+    pub fn new(bytes: Buffer) -> Self {
+        Storage { bytes, ..Storage::default() }
+    }
+
+    pub fn bytes(&self) -> Result<&[u8]> {
+        ensure!(!self.released, Unsupported, "a weight is needed in another form than the one it was packed in");
+        Ok(&self.bytes)
+    }
+
+    /// Gives the bytes to overwrite, and drops the packs.
+    pub fn bytes_mut(&mut self) -> &mut Buffer {
+        self.packs.get_mut().clear();
+        &mut self.bytes
+    }
+
+    /// The pack for `packing`, made on first use.
+    pub fn packed(&self, packing: &Packing) -> Result<Rc<Buffer>> {
+        if let Some((_, pack)) = self.packs.borrow().iter().find(|(key, _)| key == packing) {
+            return Ok(pack.clone());
+        }
+        let mut pack = Buffer::new(packing.bytes()?)?;
+        packing.fill(self.bytes()?, &mut pack);
+        pool::check()?;
+        let pack = Rc::new(pack);
+        self.packs.borrow_mut().push((*packing, pack.clone()));
+        Ok(pack)
+    }
+
+    pub fn packs(&self) -> usize {
+        self.packs.borrow().len()
+    }
+
+    /// Frees the bytes of a weight that will only be read through the packs that it already has.
+    pub fn keep_only_packs(&mut self) {
+        (self.bytes, self.released) = (Buffer::default(), true);
+    }
+}
+
+impl Op {
+    /// Whether `run` must be called to give outputs of these types.
+    pub fn must_run(&self, inputs: &[TensorType], outputs: &[TensorType]) -> bool {
+        outputs.iter().any(|ty| ty.count() > 0) || self.checks_values(inputs)
+    }
+}
+
+/// Runs `op` into new buffers. `output_types` is what `infer` gave for `types`.
+pub fn run_once(
+    op: &Op,
+    types: &[TensorType],
+    values: &[&Storage],
+    output_types: &[TensorType],
+) -> Result<Vec<Buffer>> {
+    let mut buffers = Vec::new();
+    for ty in output_types {
+        buffers.push(Buffer::new(ty.bytes()?)?);
+    }
+    if !op.must_run(types, output_types) {
+        return Ok(buffers);
+    }
+    let mut packs = Vec::new();
+    for (index, storage) in values.iter().enumerate() {
+        packs.push(op.pack(types, index).map(|packing| storage.packed(&packing)).transpose()?);
+    }
+    let mut inputs = Vec::new();
+    for ((ty, storage), pack) in types.iter().zip(values).zip(&packs) {
+        inputs.push(Input { ty, bytes: pack.as_ref().map_or_else(|| storage.bytes(), |pack| Ok(pack))? });
+    }
+    let mut outputs: Vec<_> = output_types.iter().zip(&mut buffers).map(|(ty, bytes)| Output { ty, bytes }).collect();
+    let outcome = op.run(&inputs, &mut outputs, &mut Buffer::new(op.scratch(types, output_types))?);
+    pool::check().and(outcome)?;
+    Ok(buffers)
+}

@@ -1,0 +1,184 @@
+//! The threads behind the parallel-for.
+//!
+//! The caller opens a job, works on it, and then waits only for workers that joined. One that is asleep, slow to start
+//! or gone therefore costs nothing. The caller never blocks, which a browser's main thread may not do.
+
+use crate::ensure;
+use crate::error::Result;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+
+pub const MAX_THREADS: usize = 64;
+
+/// `STATE` holds the number of workers inside the job, whether more may join, and a count of jobs.
+const JOINED: u32 = 0xff;
+const OPEN: u32 = 0x100;
+const NEXT_JOB: u32 = 0x200;
+
+/// About a quarter of a millisecond: longer than the gap between two operators, short enough to idle quietly.
+const SPINS_BEFORE_SLEEP: u32 = 200_000;
+/// A worker is taken for dead when it is this much later than `PATIENCE_FACTOR` times the caller's own share.
+const PATIENCE_MS: f64 = 3000.0;
+const PATIENCE_FACTOR: f64 = 8.0;
+
+/// On a cache line of its own, so that polling it does not slow down the writers of its neighbours.
+#[repr(align(64))]
+struct Line<T>(T);
+
+static STATE: Line<AtomicU32> = Line(AtomicU32::new(0));
+static JOB: AtomicPtr<Job> = AtomicPtr::new(ptr::null_mut());
+static NEXT_TASK: [Line<AtomicUsize>; MAX_THREADS] = [const { Line(AtomicUsize::new(0)) }; MAX_THREADS];
+static SLEEPERS: AtomicU32 = AtomicU32::new(0);
+static THREADS: AtomicUsize = AtomicUsize::new(1);
+static BUSY: AtomicBool = AtomicBool::new(false);
+static DISBANDED: AtomicBool = AtomicBool::new(false);
+static LOST_WORK: AtomicBool = AtomicBool::new(false);
+static WATCHDOG: OnceLock<Watchdog> = OnceLock::new();
+
+/// What the host lends the pool so that it can give up on a dead worker.
+pub struct Watchdog {
+    pub now_ms: fn() -> f64,
+    pub terminate_workers: fn(),
+}
+
+pub fn set_watchdog(watchdog: Watchdog) {
+    WATCHDOG.get_or_init(|| watchdog);
+}
+
+/// Sets how many threads, the caller's included, later jobs may use.
+pub fn set_threads(threads: usize) {
+    THREADS.store(threads.clamp(1, MAX_THREADS), Relaxed);
+}
+
+pub fn threads() -> usize {
+    THREADS.load(Relaxed)
+}
+
+/// Fails, once, if a job since the last check was left unfinished by a dead worker.
+pub fn check() -> Result<()> {
+    ensure!(
+        !(LOST_WORK.load(Relaxed) && LOST_WORK.swap(false, Relaxed)),
+        LimitExceeded,
+        "a worker thread stopped responding, so this result was discarded; later work runs on one thread"
+    );
+    Ok(())
+}
+
+struct Job<'a> {
+    tasks: usize,
+    lanes: usize,
+    task: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+impl Job<'_> {
+    /// Each lane starts on its own run of tasks, so it meets the data that it wrote for the previous operator.
+    fn first_task(&self, lane: usize) -> usize {
+        (self.tasks as u64 * lane as u64).div_ceil(self.lanes as u64) as usize
+    }
+
+    fn work(&self, lane: usize) {
+        for owner in (lane..self.lanes).chain(0..lane) {
+            let (next, end) = (&NEXT_TASK[owner].0, self.first_task(owner + 1));
+            while let index = next.fetch_add(1, Relaxed)
+                && index < end
+            {
+                (self.task)(index, lane);
+            }
+        }
+    }
+}
+
+/// Calls `task(index, lane)` once for each index below `tasks`, on lanes below `max_lanes`.
+pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) + Sync)) {
+    let lanes = threads().min(max_lanes).min(tasks);
+    if lanes <= 1 || DISBANDED.load(Relaxed) || BUSY.swap(true, Acquire) {
+        return (0..tasks).for_each(|index| task(index, 0));
+    }
+    let job = Job { tasks, lanes, task };
+    for (lane, next) in NEXT_TASK[..lanes].iter().enumerate() {
+        next.0.store(job.first_task(lane), Relaxed);
+    }
+    JOB.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+    STATE.0.fetch_add(NEXT_JOB | OPEN, SeqCst);
+    if SLEEPERS.load(SeqCst) > 0 {
+        wake_sleepers();
+    }
+    let started = WATCHDOG.get().map(|watchdog| (watchdog, (watchdog.now_ms)()));
+    job.work(0);
+    STATE.0.fetch_and(!OPEN, AcqRel);
+    await_workers(started);
+    BUSY.store(false, Release);
+}
+
+fn await_workers(started: Option<(&Watchdog, f64)>) {
+    let mut deadline = None;
+    while !spin_until(|| STATE.0.load(Acquire) & JOINED == 0) {
+        let Some((watchdog, start)) = started else { continue };
+        let now = (watchdog.now_ms)();
+        // The first look sets the allowance. It is spent in short steps, so a suspended page does not use it up.
+        let (left, last) = deadline.unwrap_or((PATIENCE_MS + PATIENCE_FACTOR * (now - start), now));
+        let left = left - f64::min(now - last, 10.0);
+        deadline = Some((left, now));
+        if left < 0.0 {
+            DISBANDED.store(true, SeqCst);
+            LOST_WORK.store(true, Relaxed);
+            return (watchdog.terminate_workers)();
+        }
+    }
+}
+
+fn spin_until(done: impl Fn() -> bool) -> bool {
+    (0..SPINS_BEFORE_SLEEP).any(|_| done())
+}
+
+/// A worker's whole life. Each worker has its own `lane`, from 1 up.
+pub fn serve(lane: usize) {
+    let mut served = 0;
+    while !DISBANDED.load(Relaxed) {
+        let is_new = |state: u32| state & OPEN != 0 && state & !JOINED != served;
+        let state = STATE.0.load(SeqCst);
+        if !is_new(state) {
+            // A lane that the caller does not use goes back to sleep at once.
+            if lane >= threads() || !spin_until(|| STATE.0.load(Relaxed) != state) {
+                SLEEPERS.fetch_add(1, SeqCst);
+                sleep_while_state_is(state);
+                SLEEPERS.fetch_sub(1, SeqCst);
+            }
+        } else if lane >= threads() {
+            served = state & !JOINED;
+        } else if STATE.0.compare_exchange(state, state + 1, Acquire, Relaxed).is_ok() {
+            served = state & !JOINED;
+            // SAFETY: the caller keeps the job alive until every worker that joined has left.
+            let job = unsafe { &*JOB.load(Relaxed) };
+            if lane < job.lanes {
+                job.work(lane);
+            }
+            STATE.0.fetch_sub(1, Release);
+        }
+    }
+}
+
+#[cfg(target_feature = "atomics")]
+fn sleep_while_state_is(state: u32) {
+    // SAFETY: the address is that of a static atomic.
+    unsafe { std::arch::wasm32::memory_atomic_wait32(STATE.0.as_ptr().cast(), state as i32, -1) };
+}
+
+#[cfg(target_feature = "atomics")]
+fn wake_sleepers() {
+    // SAFETY: as above.
+    unsafe { std::arch::wasm32::memory_atomic_notify(STATE.0.as_ptr().cast(), u32::MAX) };
+}
+
+/// Native tests poll instead.
+#[cfg(not(target_feature = "atomics"))]
+fn sleep_while_state_is(state: u32) {
+    while STATE.0.load(Relaxed) == state {
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+}
+
+#[cfg(not(target_feature = "atomics"))]
+fn wake_sleepers() {}

@@ -1,0 +1,82 @@
+use super::*;
+
+impl I32x4 {
+    methods! {
+        pub fn min(self, other: Self) -> Self { Self(i32x4_min(self.0, other.0)), self.zip(other, i32::min) }
+        pub fn max(self, other: Self) -> Self { Self(i32x4_max(self.0, other.0)), self.zip(other, i32::max) }
+        pub fn equal(self, other: Self) -> Self { Self(i32x4_eq(self.0, other.0)), self.zip(other, |a, b| -i32::from(a == b)) }
+        pub fn less(self, other: Self) -> Self { Self(i32x4_lt(self.0, other.0)), self.zip(other, |a, b| -i32::from(a < b)) }
+        pub fn shift_left(self, bits: u32) -> Self { Self(i32x4_shl(self.0, bits)), self.zip(self, |a, _| a << bits) }
+        /// Keeps the sign.
+        pub fn shift_right(self, bits: u32) -> Self { Self(i32x4_shr(self.0, bits)), self.zip(self, |a, _| a >> bits) }
+        pub fn any(self) -> bool { v128_any_true(self.0), self.to_array() != [0; 4] }
+        pub fn to_f32(self) -> F32x4 {
+            F32x4(f32x4_convert_i32x4(self.0)), F32x4::from_array(self.to_array().map(|a| a as f32))
+        }
+        /// Both vectors' lanes, saturated.
+        pub fn narrow(self, high: Self) -> I16x8 {
+            I16x8(i16x8_narrow_i32x4(self.0, high.0)),
+            I16x8::from_array(join(self.to_array(), high.to_array(), |a| a.clamp(-32768, 32767) as i16))
+        }
+        /// Transposes a 4 by 4 block.
+        pub fn transpose(rows: [Self; 4]) -> [Self; 4] {
+            {
+                let [a, b, c, d] = [rows[0].0, rows[1].0, rows[2].0, rows[3].0];
+                let (ab_low, ab_high) = (i32x4_shuffle::<0, 4, 1, 5>(a, b), i32x4_shuffle::<2, 6, 3, 7>(a, b));
+                let (cd_low, cd_high) = (i32x4_shuffle::<0, 4, 1, 5>(c, d), i32x4_shuffle::<2, 6, 3, 7>(c, d));
+                [
+                    Self(i64x2_shuffle::<0, 2>(ab_low, cd_low)),
+                    Self(i64x2_shuffle::<1, 3>(ab_low, cd_low)),
+                    Self(i64x2_shuffle::<0, 2>(ab_high, cd_high)),
+                    Self(i64x2_shuffle::<1, 3>(ab_high, cd_high)),
+                ]
+            },
+            std::array::from_fn(|column| Self::from_array(rows.map(|row| row.to_array()[column])))
+        }
+    }
+
+    /// Every lane of `mask` must be all ones or all zeros.
+    #[inline(always)]
+    pub fn select(mask: Self, set: Self, clear: Self) -> Self {
+        #[cfg(target_feature = "relaxed-simd")]
+        return Self(i32x4_relaxed_laneselect(set.0, clear.0, mask.0));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return clear ^ ((set ^ clear) & mask);
+    }
+}
+
+impl I16x8 {
+    methods! {
+        pub fn widen(self) -> [I32x4; 2] {
+            [I32x4(i32x4_extend_low_i16x8(self.0)), I32x4(i32x4_extend_high_i16x8(self.0))],
+            halves(self.to_array(), i32::from).map(I32x4::from_array)
+        }
+        /// Both vectors' lanes, saturated to 0..=255.
+        pub fn narrow(self, high: Self) -> U8x16 {
+            U8x16(u8x16_narrow_i16x8(self.0, high.0)),
+            U8x16::from_array(join(self.to_array(), high.to_array(), |a| a.clamp(0, 255) as u8))
+        }
+    }
+}
+
+/// Signed bytes are handled as unsigned ones with the top bit flipped, which adds 128.
+impl U8x16 {
+    methods! {
+        pub fn min(self, other: Self) -> Self { Self(u8x16_min(self.0, other.0)), self.zip(other, u8::min) }
+        pub fn max(self, other: Self) -> Self { Self(u8x16_max(self.0, other.0)), self.zip(other, u8::max) }
+        pub fn widen(self) -> [I16x8; 2] {
+            [I16x8(u16x8_extend_low_u8x16(self.0)), I16x8(u16x8_extend_high_u8x16(self.0))],
+            halves(self.to_array(), i16::from).map(I16x8::from_array)
+        }
+    }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn join<A: Copy, B, const HALF: usize, const N: usize>(low: [A; HALF], high: [A; HALF], f: impl Fn(A) -> B) -> [B; N] {
+    std::array::from_fn(|lane| f(if lane < HALF { low[lane] } else { high[lane - HALF] }))
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn halves<A: Copy, B, const HALF: usize, const N: usize>(lanes: [A; N], f: impl Fn(A) -> B) -> [[B; HALF]; 2] {
+    [0, HALF].map(|first| std::array::from_fn(|lane| f(lanes[first + lane])))
+}

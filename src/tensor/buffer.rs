@@ -1,0 +1,182 @@
+//! Aligned, fallible memory, and views that let threads write disjoint parts of it.
+#![allow(unsafe_code)]
+
+use super::MAX_BYTES;
+use super::budget::Charge;
+use crate::error::Result;
+use crate::{ensure, error};
+use bytemuck::Pod;
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+use std::ptr::NonNull;
+
+pub const ALIGNMENT: usize = 64;
+
+/// Zeroed bytes. Anything whose size a model or an input decides is held in one of these, not in a `Vec`.
+#[derive(Debug)]
+pub struct Buffer {
+    start: NonNull<u8>,
+    len: usize,
+    _charge: Charge,
+}
+
+impl Buffer {
+    pub fn new(len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Buffer::default());
+        }
+        ensure!(len <= MAX_BYTES, LimitExceeded, "{len} bytes of memory in one piece is above the limit of 2 GiB");
+        let charge = Charge::new(len)?;
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc_zeroed(layout(len)) });
+        let start = start.ok_or_else(|| error!(OutOfMemory, "out of memory: could not allocate {len} bytes"))?;
+        Ok(Buffer { start, len, _charge: charge })
+    }
+
+    pub fn from_values<T: Pod>(values: &[T]) -> Result<Self> {
+        let mut buffer = Buffer::new(size_of_val(values))?;
+        buffer.copy_from_slice(bytemuck::cast_slice(values));
+        Ok(buffer)
+    }
+
+    /// Makes the buffer at least `len` long. Growing loses the contents, and frees them first.
+    pub fn grow_to(&mut self, len: usize) -> Result<()> {
+        if self.len < len {
+            *self = Buffer::default();
+            *self = Buffer::new(len)?;
+        }
+        Ok(())
+    }
+}
+
+fn layout(len: usize) -> Layout {
+    // SAFETY: the alignment is a power of two, and `MAX_BYTES` leaves room to round up to it.
+    unsafe { Layout::from_size_align_unchecked(len, ALIGNMENT) }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        let aligned = NonNull::without_provenance(const { std::num::NonZero::new(ALIGNMENT).unwrap() });
+        Buffer { start: aligned, len: 0, _charge: Charge::default() }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the buffer owns `len` initialized bytes.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`, and the borrow is unique.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.len > 0 {
+            // SAFETY: `new` allocated it with this layout.
+            unsafe { dealloc(self.start.as_ptr(), layout(self.len)) }
+        }
+    }
+}
+
+/// A unique borrow of `rows` runs of `width` bytes, `stride` bytes apart. The bytes between them may be another's.
+pub struct MatrixMut<'a> {
+    start: *mut u8,
+    rows: usize,
+    width: usize,
+    stride: usize,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> MatrixMut<'a> {
+    /// Views `values` as whole rows of `columns` elements.
+    pub fn new<T: Pod>(values: &'a mut [T], columns: usize) -> Self {
+        let (rows, width) = (values.len().checked_div(columns).unwrap_or(0), columns * size_of::<T>());
+        MatrixMut { start: values.as_mut_ptr().cast(), rows, width, stride: width, borrow: PhantomData }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Bytes in a row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.start
+    }
+
+    #[inline]
+    pub fn row<T: Pod>(&mut self, row: usize) -> &mut [T] {
+        assert!(row < self.rows);
+        // SAFETY: the row lies inside the borrow.
+        bytemuck::cast_slice_mut(unsafe {
+            std::slice::from_raw_parts_mut(self.start.add(row * self.stride), self.width)
+        })
+    }
+
+    /// All rows as one slice, if nothing lies between them.
+    pub fn contiguous<T: Pod>(&mut self) -> Option<&mut [T]> {
+        // SAFETY: without gaps, the rows are one run of borrowed bytes.
+        (self.width == self.stride || self.rows == 1).then(|| {
+            bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(self.start, self.rows * self.width) })
+        })
+    }
+
+    /// Some of the rows, and some of each one's bytes.
+    pub fn part(&mut self, rows: Range<usize>, bytes: Range<usize>) -> MatrixMut<'_> {
+        self.aliased_part(rows, bytes)
+    }
+
+    fn aliased_part(&self, rows: Range<usize>, bytes: Range<usize>) -> MatrixMut<'a> {
+        assert!(rows.start <= rows.end && rows.end <= self.rows && bytes.start <= bytes.end && bytes.end <= self.width);
+        let start = self.start.wrapping_add(rows.start * self.stride + bytes.start);
+        MatrixMut { start, rows: rows.len(), width: bytes.len(), ..*self }
+    }
+}
+
+/// A matrix cut into cells of `cell_rows` by `cell_width` bytes, for the pool to hand out.
+pub struct Grid<'a> {
+    matrix: MatrixMut<'a>,
+    cell_rows: usize,
+    cell_width: usize,
+}
+
+// SAFETY: the only access is `cell`, whose callers keep to disjoint cells.
+unsafe impl Sync for Grid<'_> {}
+
+impl<'a> Grid<'a> {
+    pub fn new(matrix: MatrixMut<'a>, cell_rows: usize, cell_width: usize) -> Self {
+        Grid { matrix, cell_rows: cell_rows.max(1), cell_width: cell_width.max(1) }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.matrix.rows.div_ceil(self.cell_rows) * self.matrix.width.div_ceil(self.cell_width)
+    }
+
+    /// A cell's first row, its first byte in a row, and the cell. Cells count along rows first.
+    ///
+    /// # Safety
+    /// No other view of the same cell may be alive.
+    pub unsafe fn cell(&self, index: usize) -> (usize, usize, MatrixMut<'a>) {
+        let MatrixMut { rows, width, .. } = self.matrix;
+        let across = width.div_ceil(self.cell_width);
+        let (row, byte) = (index / across * self.cell_rows, index % across * self.cell_width);
+        let (row_end, byte_end) = (row + self.cell_rows.min(rows - row), byte + self.cell_width.min(width - byte));
+        (row, byte, self.matrix.aliased_part(row..row_end, byte..byte_end))
+    }
+}

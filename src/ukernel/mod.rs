@@ -1,0 +1,1 @@
+//! The innermost tiles of GEMM, indirect GEMM and depthwise convolution.

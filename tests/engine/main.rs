@@ -1,0 +1,5 @@
+//! The engine's tests. Each runs natively and, through wasm-bindgen-test, in wasm.
+
+mod support;
+
+mod view;
