@@ -1,13 +1,97 @@
 // The engine's operators and their attributes, in the order of src/backend/decode.rs. src/ops documents each.
 
+import type { DType } from './dtype.js';
+
 export type Slide = { stride: number; dilation: number; before: number; output: number };
 export type Epilogue = { bias: boolean; clamp: readonly [number, number] };
 export type Axis = { len: number; stride: number };
+export type UnaryFunction =
+  | 'Abs'
+  | 'Acos'
+  | 'Acosh'
+  | 'Affine'
+  | 'Asin'
+  | 'Asinh'
+  | 'Atan'
+  | 'Atanh'
+  | 'Ceil'
+  | 'Clamp'
+  | 'Cos'
+  | 'Cosh'
+  | 'Elu'
+  | 'Erf'
+  | 'Exp'
+  | 'Expm1'
+  | 'Floor'
+  | 'Gelu'
+  | 'GeluTanh'
+  | 'HardSigmoid'
+  | 'HardSwish'
+  | 'IsFinite'
+  | 'IsInf'
+  | 'IsNan'
+  | 'LeakyRelu'
+  | 'Log'
+  | 'Log1p'
+  | 'Neg'
+  | 'Not'
+  | 'Reciprocal'
+  | 'Round'
+  | 'Rsqrt'
+  | 'Selu'
+  | 'Sigmoid'
+  | 'Sign'
+  | 'Sin'
+  | 'Sinh'
+  | 'Softplus'
+  | 'Sqrt'
+  | 'Square'
+  | 'Step'
+  | 'Swish'
+  | 'Tan'
+  | 'Tanh';
+export type BinaryFunction =
+  | 'Add'
+  | 'And'
+  | 'Atan2'
+  | 'Div'
+  | 'Equal'
+  | 'FloorDiv'
+  | 'FloorMod'
+  | 'Greater'
+  | 'GreaterEqual'
+  | 'Less'
+  | 'LessEqual'
+  | 'Maximum'
+  | 'Minimum'
+  | 'Mul'
+  | 'NotEqual'
+  | 'Or'
+  | 'Pow'
+  | 'ShiftLeft'
+  | 'ShiftRight'
+  | 'SquaredDifference'
+  | 'Sub'
+  | 'Xor';
+export type Reduction = 'All' | 'Any' | 'Max' | 'Mean' | 'Min' | 'Prod' | 'Sum';
 
 export interface Ops {
+  ArgMax: [axis: number, smallest: boolean];
+  Binary: [fn: BinaryFunction];
+  Cast: [to: DType];
   Conv: [slides: readonly Slide[], epilogue: Epilogue];
   Depthwise: [slides: readonly Slide[], epilogue: Epilogue];
+  Lrn: [radius: number, bias: number, alpha: number, beta: number];
   MatMul: [transposed: boolean, epilogue: Epilogue];
+  Normalize: [norm: 'Layer' | 'Rms' | 'L2', epsilon: number, gain: boolean, offset: boolean];
+  Pool: [fn: 'Average' | 'L2' | 'Max', size: readonly number[], slides: readonly Slide[]];
+  Prelu: [];
+  Reduce: [fn: Reduction, axes: readonly number[], keepDims: boolean];
+  Resize: [bilinear: boolean, size: readonly number[], alignCorners: boolean, halfPixel: boolean];
+  Scan: [product: boolean, axis: number, exclusive: boolean, reverse: boolean];
+  Select: [];
+  Softmax: [log: boolean];
   TransposeConv: [slides: readonly Slide[], size: readonly number[]];
+  Unary: [fn: UnaryFunction, params: readonly [number, number]];
   View: [offset: number, axes: readonly Axis[], shape: readonly number[]];
 }

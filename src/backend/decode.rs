@@ -5,6 +5,7 @@ use crate::bail;
 use crate::error::Result;
 use crate::ops::epilogue::{Epilogue, Hybrid};
 use crate::ops::*;
+use crate::tensor::DType;
 
 /// Reads each struct's listed fields in order; those after a semicolon are the same for every call from JS.
 macro_rules! structs {
@@ -38,10 +39,23 @@ structs! {
 }
 
 callable! {
+    argmax::ArgMax { axis, smallest; dtype: DType::I32 },
+    binary::Binary { function; clamp: binary::UNBOUNDED, output: None },
+    cast::Cast { to; overflow: cast::Overflow::Wrap },
     conv::Conv { slides, epilogue; layout: conv::FilterLayout::Hwio, hybrid: Hybrid::Widen },
     depthwise::Depthwise { slides, epilogue },
+    lrn::Lrn { radius, bias, alpha, beta },
     matmul::MatMul { transposed, epilogue; hybrid: Hybrid::Widen },
+    normalize::Normalize { norm, epsilon, gain, offset },
+    pool::Pool { function, size, slides; clamp: binary::UNBOUNDED },
+    prelu::Prelu {},
+    reduce::Reduce { function, axes, keep_dims; output: None },
+    resize::Resize { bilinear, size, align_corners, half_pixel; single_precision: false },
+    scan::Scan { product, axis, exclusive, reverse },
+    select::Select {},
+    softmax::Softmax { log; beta: 1.0 },
     transpose_conv::TransposeConv { slides, size; outputs_first: false, epilogue: Epilogue::default() },
+    unary::Unary { function, params },
     view::View,
 }
 

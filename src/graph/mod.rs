@@ -4,6 +4,7 @@ pub mod arena;
 mod execute;
 pub mod passes;
 mod plan;
+mod quantized;
 
 pub use execute::Observer;
 pub use plan::Plan;

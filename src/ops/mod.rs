@@ -6,11 +6,26 @@
 mod operator;
 mod storage;
 
+pub mod argmax;
+pub mod binary;
+pub mod cast;
 pub mod conv;
 pub mod depthwise;
 pub mod epilogue;
+pub mod lookup;
+pub mod lrn;
 pub mod matmul;
+pub mod normalize;
+pub mod pool;
+pub mod prelu;
+pub mod quantize;
+pub mod reduce;
+pub mod resize;
+pub mod scan;
+pub mod select;
+pub mod softmax;
 pub mod transpose_conv;
+pub mod unary;
 pub mod view;
 pub mod window;
 
@@ -51,9 +66,25 @@ macro_rules! operators {
 }
 
 operators! {
+    argmax::ArgMax,
+    binary::Binary,
+    cast::Cast,
     conv::Conv,
     depthwise::Depthwise,
+    lookup::Lookup,
+    lrn::Lrn,
     matmul::MatMul,
+    normalize::Normalize,
+    pool::Pool,
+    prelu::Prelu,
+    quantize::Dequantize,
+    quantize::Quantize,
+    reduce::Reduce,
+    resize::Resize,
+    scan::Scan,
+    select::Select,
+    softmax::Softmax,
     transpose_conv::TransposeConv,
+    unary::Unary,
     view::View,
 }
