@@ -74,24 +74,38 @@ export type BinaryFunction =
   | 'Sub'
   | 'Xor';
 export type Reduction = 'All' | 'Any' | 'Max' | 'Mean' | 'Min' | 'Prod' | 'Sum';
+export type Thresholds = { iou: number; score: number; sigma: number };
 
 export interface Ops {
   ArgMax: [axis: number, smallest: boolean];
   Binary: [fn: BinaryFunction];
   Cast: [to: DType];
+  Concat: [axis: number];
   Conv: [slides: readonly Slide[], epilogue: Epilogue];
   Depthwise: [slides: readonly Slide[], epilogue: Epilogue];
+  Fft: [inverse: boolean];
+  Gather: [axis: number, batchDims: number];
+  GatherNd: [];
   Lrn: [radius: number, bias: number, alpha: number, beta: number];
   MatMul: [transposed: boolean, epilogue: Epilogue];
+  Multinomial: [samples: number, normalized: boolean];
+  NonMaxSuppression: [maxSelected: number, thresholds: Thresholds];
   Normalize: [norm: 'Layer' | 'Rms' | 'L2', epsilon: number, gain: boolean, offset: boolean];
+  OneHot: [axis: number, depth: number];
+  Pad: [edges: readonly (readonly number[])[], mode: 'Constant' | 'Reflect' | 'Symmetric'];
   Pool: [fn: 'Average' | 'L2' | 'Max', size: readonly number[], slides: readonly Slide[]];
   Prelu: [];
+  Range: [start: number, step: number, len: number, dtype: 'float32' | 'int32'];
   Reduce: [fn: Reduction, axes: readonly number[], keepDims: boolean];
   Resize: [bilinear: boolean, size: readonly number[], alignCorners: boolean, halfPixel: boolean];
   Scan: [product: boolean, axis: number, exclusive: boolean, reverse: boolean];
+  Scatter: [combine: 'Replace' | 'Add' | 'Mul' | 'Min' | 'Max', skip: 'None' | 'Negative' | 'TooLarge' | 'Both'];
+  SearchSorted: [right: boolean];
   Select: [];
   Softmax: [log: boolean];
+  TopK: [k: number];
   TransposeConv: [slides: readonly Slide[], size: readonly number[]];
   Unary: [fn: UnaryFunction, params: readonly [number, number]];
+  Unique: [axis: number];
   View: [offset: number, axes: readonly Axis[], shape: readonly number[]];
 }

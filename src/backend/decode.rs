@@ -34,6 +34,7 @@ macro_rules! callable {
 }
 
 structs! {
+    nms::Thresholds { iou, score, sigma }
     view::Axis { len, stride }
     window::Slide { stride, dilation, before, output }
 }
@@ -42,20 +43,33 @@ callable! {
     argmax::ArgMax { axis, smallest; dtype: DType::I32 },
     binary::Binary { function; clamp: binary::UNBOUNDED, output: None },
     cast::Cast { to; overflow: cast::Overflow::Wrap },
+    concat::Concat { axis },
     conv::Conv { slides, epilogue; layout: conv::FilterLayout::Hwio, hybrid: Hybrid::Widen },
     depthwise::Depthwise { slides, epilogue },
+    fft::Fft { inverse },
+    gather::Gather { axis, batch_dims },
+    gather::GatherNd {},
     lrn::Lrn { radius, bias, alpha, beta },
     matmul::MatMul { transposed, epilogue; hybrid: Hybrid::Widen },
+    nms::NonMaxSuppression { max_selected, thresholds },
     normalize::Normalize { norm, epsilon, gain, offset },
+    one_hot::OneHot { axis, depth },
+    pad::Pad { edges, mode },
     pool::Pool { function, size, slides; clamp: binary::UNBOUNDED },
     prelu::Prelu {},
+    random::Multinomial { samples, normalized },
+    range::Range { start, step, len, dtype },
     reduce::Reduce { function, axes, keep_dims; output: None },
     resize::Resize { bilinear, size, align_corners, half_pixel; single_precision: false },
     scan::Scan { product, axis, exclusive, reverse },
+    scatter::Scatter { combine, skip },
+    search::SearchSorted { right },
     select::Select {},
     softmax::Softmax { log; beta: 1.0 },
+    top_k::TopK { k },
     transpose_conv::TransposeConv { slides, size; outputs_first: false, epilogue: Epilogue::default() },
     unary::Unary { function, params },
+    unique::Unique { axis },
     view::View,
 }
 

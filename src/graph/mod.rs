@@ -1,6 +1,7 @@
 //! Graphs of operators with known shapes, and their way to a plan that runs without allocating.
 
 pub mod arena;
+mod concat;
 mod execute;
 pub mod passes;
 mod plan;

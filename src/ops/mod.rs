@@ -3,33 +3,49 @@
 //! An operator's attributes and its inputs' types decide its outputs' types; values never do. One whose result has no
 //! fixed length pads it, and returns the length as another output.
 
+mod indices;
 mod operator;
 mod storage;
 
 pub mod argmax;
 pub mod binary;
 pub mod cast;
+pub mod concat;
 pub mod conv;
 pub mod depthwise;
+pub mod dynamic_slice;
 pub mod epilogue;
+pub mod fft;
+pub mod gather;
 pub mod lookup;
 pub mod lrn;
 pub mod matmul;
+pub mod nms;
 pub mod normalize;
+pub mod one_hot;
+pub mod pad;
 pub mod pool;
 pub mod prelu;
 pub mod quantize;
+pub mod random;
+pub mod range;
 pub mod reduce;
 pub mod resize;
 pub mod scan;
+pub mod scatter;
+pub mod search;
 pub mod select;
 pub mod softmax;
+pub mod top_k;
 pub mod transpose_conv;
 pub mod unary;
+pub mod unique;
 pub mod view;
 pub mod window;
 
-pub use operator::{Input, MAX_INPUTS, MAX_OUTPUTS, Named, Operator, Output, arity, expect_dtype, symbol};
+pub use operator::{
+    Input, MAX_INPUTS, MAX_OUTPUTS, Named, Operator, Output, arity, expect_dtype, expect_scalar, symbol,
+};
 pub use storage::{Storage, run_once};
 
 macro_rules! operators {
@@ -69,22 +85,39 @@ operators! {
     argmax::ArgMax,
     binary::Binary,
     cast::Cast,
+    concat::Concat,
     conv::Conv,
     depthwise::Depthwise,
+    dynamic_slice::DynamicSlice,
+    dynamic_slice::DynamicUpdate,
+    fft::Fft,
+    gather::Gather,
+    gather::GatherNd,
     lookup::Lookup,
     lrn::Lrn,
     matmul::MatMul,
+    nms::NonMaxSuppression,
     normalize::Normalize,
+    one_hot::OneHot,
+    pad::Pad,
     pool::Pool,
     prelu::Prelu,
     quantize::Dequantize,
     quantize::Quantize,
+    random::Multinomial,
+    random::Random,
+    range::Range,
     reduce::Reduce,
     resize::Resize,
     scan::Scan,
+    scatter::Scatter,
+    search::SearchSorted,
+    search::Where,
     select::Select,
     softmax::Softmax,
+    top_k::TopK,
     transpose_conv::TransposeConv,
     unary::Unary,
+    unique::Unique,
     view::View,
 }

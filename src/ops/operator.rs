@@ -1,4 +1,5 @@
 use crate::error::Result;
+use crate::kernels::elements::Elements;
 use crate::kernels::pack::Packing;
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, error};
@@ -49,6 +50,10 @@ impl<'a> Input<'a> {
     pub fn values<T: Pod>(&self) -> &'a [T] {
         bytemuck::cast_slice(self.bytes)
     }
+
+    pub fn elements(&self) -> Elements<'a> {
+        Elements { dtype: self.ty.dtype, bytes: self.bytes }
+    }
 }
 
 pub struct Output<'a> {
@@ -73,6 +78,11 @@ fn wrong_arity(expected: usize, got: usize) -> crate::error::Error {
 
 pub fn expect_dtype(ty: &TensorType, allowed: &[DType], what: &str) -> Result<()> {
     ensure!(allowed.contains(&ty.dtype), Unsupported, "{what} cannot be of type {}", ty.dtype);
+    Ok(())
+}
+
+pub fn expect_scalar(ty: &TensorType, dtype: DType, what: &str) -> Result<()> {
+    ensure!(ty.dtype == dtype && ty.count() == 1, InvalidInput, "{what} must be one {dtype}, but is {ty}");
     Ok(())
 }
 

@@ -1,0 +1,55 @@
+//! Copies and fills of runs that are often only a few bytes long, as one pixel's channels are.
+
+use super::copy::copy_bytes;
+use crate::pool;
+use crate::simd::U8x16;
+
+/// The cost of a run, for the pool.
+pub fn run_work(bytes: usize) -> usize {
+    bytes / 8 + 4
+}
+
+/// Copies equal slices. A short one is two moves that overlap, without a loop.
+#[inline(always)]
+pub fn copy_run(from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+        *to.first_chunk_mut::<N>().unwrap() = *from.first_chunk().unwrap();
+        *to.last_chunk_mut::<N>().unwrap() = *from.last_chunk().unwrap();
+    }
+    let from = &from[..to.len()];
+    match to.len() {
+        33.. => copy_bytes(from, to),
+        16.. => copy_ends::<16>(from, to),
+        8.. => copy_ends::<8>(from, to),
+        4.. => copy_ends::<4>(from, to),
+        2.. => copy_ends::<2>(from, to),
+        1 => to[0] = from[0],
+        0 => {}
+    }
+}
+
+/// Copies equal slices on the pool.
+pub fn copy_all(from: &[u8], to: &mut [u8]) {
+    const PAGE: usize = 4096;
+    let (pages, rest) = to.split_at_mut(from.len() / PAGE * PAGE);
+    copy_bytes(&from[pages.len()..], rest);
+    pool::for_rows(pages, PAGE, run_work(PAGE), &|page, to| copy_bytes(&from[page * PAGE..][..to.len()], to));
+}
+
+/// An element of 1, 2, 4 or 8 bytes, repeated once for many fills.
+pub struct Filler([u8; 16]);
+
+impl Filler {
+    pub fn new(element: &[u8]) -> Self {
+        Filler(std::array::from_fn(|byte| element[byte & (element.len() - 1)]))
+    }
+
+    #[inline]
+    pub fn fill(&self, to: &mut [u8]) {
+        let pattern = U8x16::load(&self.0);
+        let Some(last) = to.last_chunk_mut() else { return copy_run(&self.0, to) };
+        pattern.store(last);
+        to.as_chunks_mut().0.iter_mut().for_each(|to| pattern.store(to));
+    }
+}
