@@ -2,4 +2,9 @@
 
 mod support;
 
+mod arrange;
+mod fft;
+mod gather;
+mod generate;
+mod search;
 mod view;

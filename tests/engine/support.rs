@@ -41,6 +41,14 @@ impl Random {
         Data::new(DType::F32, dims, &(0..dims.iter().product()).map(|_| self.float()).collect::<Vec<_>>())
     }
 
+    /// Of any width and at least `min_rank`, and now and then empty.
+    pub fn tensor(&mut self, min_rank: usize) -> Data {
+        let (rank, least) = (self.between(min_rank, 5), self.between(0, 9).min(1));
+        let dims: Vec<usize> = (0..rank).map(|_| self.between(least, [1, 70, 40, 11, 6, 4][rank])).collect();
+        let dtype = self.pick(&[DType::U8, DType::I16, DType::F32, DType::F32, DType::I64]);
+        self.bytes(dtype, &dims)
+    }
+
     /// Any bit patterns.
     pub fn bytes(&mut self, dtype: DType, dims: &[usize]) -> Data {
         let len = dims.iter().product::<usize>() * dtype.size();
@@ -60,6 +68,18 @@ impl Data {
         let ty = TensorType::new(dtype, dims).unwrap();
         assert_eq!(ty.bytes().unwrap(), size_of_val(values));
         Data { ty, bytes: bytemuck::cast_slice(values).to_vec() }
+    }
+
+    /// Takes each element's bytes from `element(index)`.
+    pub fn from_fn<'a>(dtype: DType, dims: &[usize], element: impl Fn(Vec<usize>) -> &'a [u8]) -> Data {
+        let strides = Shape::new(dims).unwrap().strides();
+        let index = |flat: usize| dims.iter().zip(strides).map(|(dim, stride)| flat / stride % dim).collect();
+        Data::new(dtype, dims, &(0..dims.iter().product()).map(index).flat_map(element).copied().collect::<Vec<_>>())
+    }
+
+    pub fn at(&self, index: &[usize]) -> &[u8] {
+        let flat: usize = index.iter().zip(self.ty.shape.strides()).map(|(at, stride)| at * stride).sum();
+        &self.bytes[flat * self.ty.dtype.size()..][..self.ty.dtype.size()]
     }
 
     pub fn quantized(self, scale: f32, zero_point: i32) -> Data {

@@ -3,28 +3,14 @@ use whippet::ops::view::{Axis, Span, View};
 
 /// The input's elements at the indices that `source` gives for each index of `dims`.
 fn gather(x: &Data, dims: &[usize], source: impl Fn(&[usize]) -> Vec<usize>) -> Data {
-    let (width, strides) = (x.ty.dtype.size(), x.ty.shape.strides());
-    let out_strides = Shape::new(dims).unwrap().strides();
-    let elements = (0..dims.iter().product()).flat_map(|flat: usize| {
-        let index: Vec<usize> = dims.iter().zip(out_strides).map(|(dim, stride)| flat / stride % dim).collect();
-        let at: usize = source(&index).iter().zip(strides).map(|(index, stride)| index * stride).sum();
-        x.bytes[at * width..][..width].to_vec()
-    });
-    Data::new(x.ty.dtype, dims, &elements.collect::<Vec<_>>())
-}
-
-fn random_tensor(random: &mut Random) -> Data {
-    let rank = random.between(0, 5);
-    let dims: Vec<usize> = (0..rank).map(|_| random.between(1, [1, 70, 40, 11, 6, 4][rank])).collect();
-    let dtype = random.pick(&[DType::U8, DType::I16, DType::F32, DType::F32, DType::I64]);
-    random.bytes(dtype, &dims)
+    Data::from_fn(x.ty.dtype, dims, |index| x.at(&source(&index)))
 }
 
 #[test]
 fn transposes_match_indexing() {
     let mut random = Random(1);
     for _ in 0..200 {
-        let x = random_tensor(&mut random);
+        let x = random.tensor(0);
         let mut order: Vec<usize> = (0..x.ty.shape.len()).collect();
         (1..order.len()).for_each(|axis| order.swap(axis, random.between(0, axis)));
         let dims: Vec<usize> = order.iter().map(|&axis| x.ty.shape[axis]).collect();
@@ -38,8 +24,11 @@ fn transposes_match_indexing() {
 fn slices_match_indexing() {
     let mut random = Random(2);
     for _ in 0..200 {
-        let x = random_tensor(&mut random);
+        let x = random.tensor(0);
         let span = |&dim: &usize| {
+            if dim == 0 {
+                return Span { start: 0, step: 1, len: 0 };
+            }
             let (start, step) = (random.between(0, dim - 1), random.pick(&[1, 1, 2, -1, -3isize]));
             let room = if step > 0 { dim - 1 - start } else { start };
             Span { start, step, len: random.between(0, room / step.unsigned_abs() + 1) }
@@ -56,7 +45,7 @@ fn slices_match_indexing() {
 fn tiles_match_indexing() {
     let mut random = Random(3);
     for _ in 0..60 {
-        let x = random_tensor(&mut random);
+        let x = random.tensor(0);
         let times: Vec<usize> = x.ty.shape.iter().map(|_| random.between(1, 2)).collect();
         let dims: Vec<usize> = x.ty.shape.iter().zip(&times).map(|(dim, times)| dim * times).collect();
         let expected =
