@@ -2,6 +2,7 @@
 #![cfg_attr(target_feature = "atomics", feature(stdarch_wasm_atomic_wait))]
 
 pub mod error;
+pub mod named;
 pub mod tensor;
 
 pub mod pool;

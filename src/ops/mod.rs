@@ -43,9 +43,8 @@ pub mod unique;
 pub mod view;
 pub mod window;
 
-pub use operator::{
-    Input, MAX_INPUTS, MAX_OUTPUTS, Named, Operator, Output, arity, expect_dtype, expect_scalar, symbol,
-};
+pub use crate::named::Named;
+pub use operator::{Input, MAX_INPUTS, MAX_OUTPUTS, Operator, Output, arity, expect_dtype, expect_scalar, symbol};
 pub use storage::{Storage, run_once};
 
 macro_rules! operators {

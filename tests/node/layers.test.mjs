@@ -1,0 +1,82 @@
+// Holds the order of the layers: a module imports only from the rows above its own.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import { root } from '../../scripts/toolchain.mjs';
+
+const RUST_LAYERS = [
+  ['error', 'named'],
+  ['tensor'],
+  ['pool', 'simd'],
+  ['ukernel'],
+  ['kernels'],
+  ['ops'],
+  ['graph'],
+  ['backend', 'format', 'gpu'],
+  ['bindings'],
+];
+/** `crate::` reaches exported macros too. */
+const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
+const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|tensor\/(buffer|allocator)\.rs)/;
+
+const JS_LAYERS = [['engine'], ['kernels'], ['core', 'tfjs', 'lite', 'gpu'], ['tflite']];
+/** `loadModel` fetches the GPU's driver on demand, and the driver shares the model's description with it. */
+const JS_PARTNERS = ['lite', 'gpu'];
+const MAY_USE_TFJS = ['tfjs', 'tflite'];
+
+/** Each file's path inside the folder, its module, and its text without comments. */
+function sources(folder, extension) {
+  const files = fs.readdirSync(path.join(root, folder), { recursive: true }).filter((file) => file.endsWith(extension));
+  assert.ok(files.length > 0);
+  return files.map((file) => ({
+    file: file.replaceAll(path.sep, '/'),
+    module: path.basename(file.split(path.sep)[0], extension),
+    text: fs.readFileSync(path.join(root, folder, file), 'utf8').replace(/^\s*(\/\/|\/?\* |\/\*\*).*$/gm, ''),
+  }));
+}
+
+function assertMayImport(layers, { file, module }, imported) {
+  const [own, other] = [module, imported].map((name) => layers.findIndex((layer) => layer.includes(name)));
+  assert.ok(own >= 0 && other >= 0, `${file}: ${module} or ${imported} has no layer`);
+  assert.ok(module === imported || other < own, `${file} must not import ${imported}`);
+}
+
+/** The first name of each path that starts at the crate's root, be it by `crate::` or by enough of `super::`. */
+function rustImports({ file, text }) {
+  const depth = file.replace(/\/mod\.rs$/, '').split('/').length;
+  const paths = text.matchAll(new RegExp(`(?:crate::|(?:super::){${depth}})(\\w+|\\{[^;]*\\})`, 'g'));
+  return [...paths].flatMap(([, names]) => names.replace(/::\{[^}]*\}|::\w+/g, '').match(/\w+/g));
+}
+
+const rust = sources('src', '.rs').filter(({ file }) => file !== 'lib.rs');
+
+test('Rust modules import only from the layers above them', () => {
+  for (const source of rust) {
+    for (const name of rustImports(source)) assertMayImport(RUST_LAYERS, source, MACROS[name] ?? name);
+  }
+});
+
+test('only the bindings know JS', () => {
+  for (const { file, module, text } of rust) {
+    assert.ok(module === 'bindings' || !/\b(wasm_bindgen|js_sys|web_sys)\b/.test(text), file);
+  }
+});
+
+test('unsafe code stays in the modules that may have it', () => {
+  for (const { file, text } of rust) assert.ok(MAY_BE_UNSAFE.test(file) || !text.includes('unsafe_code'), file);
+});
+
+test('TypeScript folders import only from the layers above them', () => {
+  for (const source of sources('js', '.ts')) {
+    for (const [, specifier] of source.text.matchAll(/(?:\bfrom |\bimport\(?\s*)'([^']+)'/g)) {
+      if (specifier.startsWith('@tensorflow/')) {
+        assert.ok(MAY_USE_TFJS.includes(source.module), `${source.file} must work without TensorFlow.js`);
+      } else if (specifier.startsWith('.')) {
+        const imported = path.posix.join(path.posix.dirname(source.file), specifier).split('/')[0];
+        const arePartners = JS_PARTNERS.includes(source.module) && JS_PARTNERS.includes(imported);
+        if (!arePartners) assertMayImport(JS_LAYERS, source, imported);
+      }
+    }
+  }
+});
