@@ -10,7 +10,7 @@ pub mod wire;
 use crate::error::Result;
 use crate::graph::{self, ValueId};
 use crate::ops::{Op, Storage, run_once};
-use crate::tensor::{Buffer, DType, Shape, TensorType};
+use crate::tensor::{Buffer, DType, Shape, TensorType, allocator};
 use crate::{ensure, error};
 use batch::{Batch, Runner};
 use std::collections::HashMap;
@@ -178,6 +178,7 @@ impl Registry {
     }
 
     fn make_room(&mut self, entries: usize) -> Result<()> {
+        allocator::check()?;
         self.entries.try_reserve(entries).map_err(|_| error!(OutOfMemory, "out of memory: the registry cannot grow"))
     }
 

@@ -14,7 +14,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::ops::view::View;
 use crate::ops::{MAX_INPUTS, Op, Storage, run_once};
-use crate::tensor::{Buffer, TensorType};
+use crate::tensor::{Buffer, TensorType, allocator};
 use bytemuck::Pod;
 use std::rc::Rc;
 
@@ -145,6 +145,7 @@ impl Graph {
 /// The operator's own checks, and the limits that hold for all.
 pub fn infer(op: &Op, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
     ensure!(inputs.len() <= MAX_INPUTS, LimitExceeded, "{} inputs are above the limit of {MAX_INPUTS}", inputs.len());
+    allocator::check()?;
     let outputs = op.infer(inputs)?;
     for ty in inputs.iter().chain(&outputs) {
         ty.bytes()?;

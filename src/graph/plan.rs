@@ -5,7 +5,7 @@ use super::{Graph, Node, Source, types};
 use crate::error::Result;
 use crate::kernels::pack::Packing;
 use crate::ops::{Op, Storage};
-use crate::tensor::{ALIGNMENT, Buffer, TensorType};
+use crate::tensor::{ALIGNMENT, Buffer, TensorType, allocator};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -58,6 +58,7 @@ impl Plan {
             planner.places[output.id] = Some(Place::Output(index));
         }
         for (index, node) in graph.nodes.into_iter().enumerate() {
+            allocator::check()?;
             planner.add(index, node)?;
         }
         Ok(Plan { steps: planner.steps, arena_bytes: planner.arena.size(), outputs: types(&graph.outputs) })

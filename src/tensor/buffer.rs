@@ -2,11 +2,12 @@
 #![allow(unsafe_code)]
 
 use super::MAX_BYTES;
+use super::allocator::{allocate_buffer, free_buffer};
 use super::budget::Charge;
+use crate::ensure;
 use crate::error::Result;
-use crate::{ensure, error};
 use bytemuck::Pod;
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
@@ -29,8 +30,7 @@ impl Buffer {
         ensure!(len <= MAX_BYTES, LimitExceeded, "{len} bytes of memory in one piece is above the limit of 2 GiB");
         let charge = Charge::new(len)?;
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc_zeroed(layout(len)) });
-        let start = start.ok_or_else(|| error!(OutOfMemory, "out of memory: could not allocate {len} bytes"))?;
+        let start = unsafe { allocate_buffer(layout(len)) }?;
         Ok(Buffer { start, len, _charge: charge })
     }
 
@@ -82,7 +82,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if self.len > 0 {
             // SAFETY: `new` allocated it with this layout.
-            unsafe { dealloc(self.start.as_ptr(), layout(self.len)) }
+            unsafe { free_buffer(self.start, layout(self.len)) }
         }
     }
 }

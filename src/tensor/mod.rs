@@ -1,5 +1,6 @@
 //! What a tensor is, apart from any operator: its type, and the memory that holds it.
 
+pub mod allocator;
 mod budget;
 mod buffer;
 mod dtype;

@@ -1,0 +1,158 @@
+//! The global allocator, which turns a full heap into an error.
+//!
+//! A `Buffer` can fail, but a `Vec`, `Rc` or `String` cannot: it would trap. So the allocator holds a reserve, and lets go of
+//! it when one of those finds the heap full. The next `check` cannot take it back, and ends the call with an error.
+//! The reserve is twice the size of all of them together, so that between two checks any one may double, or all be cloned.
+#![allow(unsafe_code)]
+
+use crate::error::Result;
+use crate::{ensure, error};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+
+const MIN_RESERVE: usize = 256 << 10;
+const MAX_RESERVE: usize = 1 << 30;
+
+/// Null, or a block that starts with its own size. It is never touched beyond that, so it takes only address space.
+static RESERVE: AtomicPtr<usize> = AtomicPtr::new(ptr::null_mut());
+static RESERVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+static BUFFER_BYTES: AtomicUsize = AtomicUsize::new(0);
+static OTHER_BYTES: AtomicUsize = AtomicUsize::new(0);
+static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
+static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+/// For tests: the count of allocations after which the heap acts as if it were full.
+static FULL_AFTER: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// What is in use, without the reserve.
+pub fn live_bytes() -> usize {
+    BUFFER_BYTES.load(Relaxed) + OTHER_BYTES.load(Relaxed)
+}
+
+pub fn peak_bytes() -> usize {
+    PEAK_BYTES.load(Relaxed)
+}
+
+/// How many were ever asked for.
+pub fn allocations() -> u64 {
+    ALLOCATIONS.load(Relaxed)
+}
+
+/// For tests: the heap is full after that many more allocations, until this is called with `None`.
+pub fn fail_after(count: Option<u32>) {
+    FULL_AFTER.store(count.map_or(u64::MAX, |count| allocations() + u64::from(count)), Relaxed);
+}
+
+/// Fails if the heap is full. Every loop that makes a collection grow must come by here; making a `Buffer` does.
+pub fn check() -> Result<()> {
+    check_room(0)
+}
+
+/// Like `check`, before `bytes` are allocated in one step by something that cannot fail.
+pub fn check_room(bytes: usize) -> Result<()> {
+    let wanted = OTHER_BYTES.load(Relaxed).saturating_add(bytes).min(MAX_RESERVE / 4) * 2 + MIN_RESERVE;
+    if (wanted..wanted.saturating_mul(4)).contains(&RESERVE_BYTES.load(Relaxed)) {
+        return Ok(());
+    }
+    renew_reserve(wanted + wanted / 4)
+}
+
+#[cold]
+fn renew_reserve(bytes: usize) -> Result<()> {
+    replace_reserve(ptr::null_mut(), 0);
+    // SAFETY: the size is not zero.
+    let block = if acts_full() { ptr::null_mut() } else { unsafe { System.alloc(reserve_layout(bytes)) } };
+    ensure!(!block.is_null(), OutOfMemory, "out of memory: the heap is full, with {} bytes in use", live_bytes());
+    // SAFETY: the block is large enough for its size, and aligned for it.
+    unsafe { block.cast::<usize>().write(bytes) };
+    replace_reserve(block.cast(), bytes);
+    Ok(())
+}
+
+fn replace_reserve(block: *mut usize, bytes: usize) {
+    RESERVE_BYTES.store(bytes, Relaxed);
+    if let Some(old) = NonNull::new(RESERVE.swap(block, AcqRel)) {
+        // SAFETY: the swap took the block out of everyone else's reach, and it holds the size that it was made with.
+        unsafe { System.dealloc(old.as_ptr().cast(), reserve_layout(old.read())) }
+    }
+}
+
+fn reserve_layout(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, align_of::<usize>()).unwrap()
+}
+
+fn acts_full() -> bool {
+    allocations() > FULL_AFTER.load(Relaxed)
+}
+
+/// Counts an allocation, and makes it unless a test forbids it.
+fn attempt(allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
+    ALLOCATIONS.fetch_add(1, Relaxed);
+    if acts_full() { ptr::null_mut() } else { allocate() }
+}
+
+fn account(total: &AtomicUsize, freed: usize, taken: usize) {
+    total.fetch_add(taken.wrapping_sub(freed), Relaxed);
+    if live_bytes() > peak_bytes() {
+        PEAK_BYTES.store(live_bytes(), Relaxed);
+    }
+}
+
+/// Zeroed memory that never draws on the reserve.
+///
+/// # Safety
+/// The size is not zero.
+pub(super) unsafe fn allocate_buffer(layout: Layout) -> Result<NonNull<u8>> {
+    check()?;
+    let len = layout.size();
+    // SAFETY: the caller's promise.
+    let start = NonNull::new(attempt(&|| unsafe { System.alloc_zeroed(layout) })).ok_or_else(|| {
+        error!(OutOfMemory, "out of memory: could not allocate {len} bytes, with {} in use", live_bytes())
+    })?;
+    account(&BUFFER_BYTES, 0, len);
+    Ok(start)
+}
+
+/// # Safety
+/// `allocate_buffer` gave `start` for this layout.
+pub(super) unsafe fn free_buffer(start: NonNull<u8>, layout: Layout) {
+    BUFFER_BYTES.fetch_sub(layout.size(), Relaxed);
+    // SAFETY: the caller's promise.
+    unsafe { System.dealloc(start.as_ptr(), layout) }
+}
+
+#[inline(never)]
+fn with_reserve(freed: usize, taken: usize, allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
+    let mut start = attempt(allocate);
+    if start.is_null() {
+        replace_reserve(ptr::null_mut(), 0);
+        start = allocate();
+    }
+    if !start.is_null() {
+        account(&OTHER_BYTES, freed, taken);
+    }
+    start
+}
+
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: every call goes on to `System` with its own arguments, and a failed `realloc` may be tried again.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        with_reserve(0, layout.size(), &|| unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        with_reserve(layout.size(), size, &|| unsafe { System.realloc(start, layout, size) })
+    }
+
+    #[inline(never)]
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        OTHER_BYTES.fetch_sub(layout.size(), Relaxed);
+        unsafe { System.dealloc(start, layout) }
+    }
+}
