@@ -1,5 +1,11 @@
 //! Functions of two elements.
 
+use super::cast::{self, BLOCK, Overflow};
+use super::math::{self, if_less, k};
+use super::{copy, integer};
+use crate::simd::{F32x4, I32x4, Lanes, Operand, U8x16, zip};
+use crate::tensor::DType;
+
 crate::named_enum! {
     /// Integers wrap around.
     pub enum Function {
@@ -32,4 +38,186 @@ crate::named_enum! {
         Sub,
         Xor,
     }
+}
+
+use Function::*;
+
+/// The bounds that clamp nothing.
+pub const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+
+impl Function {
+    pub fn compares(self) -> bool {
+        matches!(self, Equal | Greater | GreaterEqual | Less | LessEqual | NotEqual)
+    }
+}
+
+/// `values = clamp(values op other)` on this thread, where `other` has as many elements, or one.
+pub fn floats_in_place(function: Function, clamp: [f32; 2], values: &mut [f32], other: &[f32]) {
+    let other = if let [scalar] = other { Operand::float(*scalar) } else { Operand::of(other) };
+    floats(function, clamp, Operand::Target, other, bytemuck::cast_slice_mut(values));
+}
+
+/// Any function that gives a float, on this thread.
+pub fn floats(function: Function, clamp: [f32; 2], a: Operand, b: Operand, to: &mut [u8]) {
+    zip(a, b, to, &|lanes| float_lanes(function, clamp, lanes));
+}
+
+/// Any function of any dtype that has it, on this thread. Neither operand is the target.
+pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Operand, to: &mut [u8]) {
+    match (dtype, function) {
+        (DType::F32 | DType::I32, _) if function.compares() => compare(function, dtype, a, b, to),
+        (DType::F32, _) | (DType::Complex64, Add | Sub) => floats(function, clamp, a, b, to),
+        (DType::Complex64, _) => zip(a, b, to, &|lanes| lanes.floats::<false>(complex_product)),
+        (_, And | Or | Xor) | (DType::I32, Add | Maximum | Minimum | Mul | Sub) if clamp == UNBOUNDED => {
+            zip(a, b, to, &|lanes| word_lanes(function, lanes))
+        }
+        _ => integers(function, clamp, dtype, [a, b], to),
+    }
+}
+
+fn float_lanes(function: Function, clamp: [f32; 2], lanes: Lanes) {
+    let (min, max) = (F32x4::splat(clamp[0]), F32x4::splat(clamp[1]));
+    let clamp = |x: F32x4| x.at_least(min).at_most(max);
+    let rare: fn(F32x4, F32x4) -> F32x4 = match function {
+        Add => return lanes.floats::<true>(|a, b| clamp(a + b)),
+        Mul => return lanes.floats::<true>(|a, b| clamp(a * b)),
+        Sub => return lanes.floats::<true>(|a, b| clamp(a - b)),
+        Div => return lanes.floats::<false>(|a, b| clamp(a / b)),
+        Maximum => return lanes.floats::<false>(|a, b| clamp(a.maximum(b))),
+        Minimum => return lanes.floats::<false>(|a, b| clamp(-(-a).maximum(-b))),
+        SquaredDifference => return lanes.floats::<false>(|a, b| clamp((a - b) * (a - b))),
+        Atan2 => math::atan2,
+        FloorDiv => |a, b| (a / b).floor(),
+        FloorMod => |a, b| a.zip(b, floor_mod),
+        _ => power,
+    };
+    lanes.floats::<false>(|a, b| clamp(rare(a, b)));
+}
+
+fn floor_mod(a: f32, b: f32) -> f32 {
+    let rest = a % b;
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
+}
+
+/// Squares and cubes, which are what models ask for, stay in vectors.
+pub fn power(a: F32x4, b: F32x4) -> F32x4 {
+    let is_square = b.equal(k!(2.0));
+    let (is_product, product) = (is_square | b.equal(k!(3.0)), F32x4::select(is_square, a * a, a * a * a));
+    if is_product.to_bytes().top_bits() == u16::MAX {
+        return product;
+    }
+    F32x4::select(is_product, product, a.zip(b, f32::powf))
+}
+
+fn complex_product(a: F32x4, b: F32x4) -> F32x4 {
+    let ([p, q, r, s], [w, x, y, z]) = (a.to_array(), b.to_array());
+    F32x4::from_array([p * w - q * x, p * x + q * w, r * y - s * z, r * z + s * y])
+}
+
+fn word_lanes(function: Function, lanes: Lanes) {
+    match function {
+        Add => lanes.words::<false>(|a, b| a + b),
+        And => lanes.words::<false>(|a, b| a & b),
+        Maximum => lanes.words::<false>(I32x4::max),
+        Minimum => lanes.words::<false>(I32x4::min),
+        Mul => lanes.words::<false>(|a, b| a * b),
+        Or => lanes.words::<false>(|a, b| a | b),
+        Sub => lanes.words::<false>(|a, b| a - b),
+        _ => lanes.words::<false>(|a, b| a ^ b),
+    }
+}
+
+/// Every comparison is some of "less" and "equal", perhaps of swapped operands, or the opposite.
+fn compare(function: Function, dtype: DType, a: Operand, b: Operand, to: &mut [u8]) {
+    let (a, b) = if matches!(function, Greater | GreaterEqual) { (b, a) } else { (a, b) };
+    let counts = |holds: bool| I32x4::splat(holds.into());
+    let (if_less, if_equal) =
+        (counts(!matches!(function, Equal | NotEqual)), counts(!matches!(function, Less | Greater)));
+    let opposite = counts(function == NotEqual);
+    let verdict = |less: I32x4, equal: I32x4| (less & if_less | equal & if_equal) ^ opposite;
+    let mut words = [0i32; BLOCK];
+    for (to, done) in to.chunks_mut(BLOCK).zip((0..).step_by(4 * BLOCK)) {
+        let words = bytemuck::cast_slice_mut(&mut words[..to.len()]);
+        zip(a.skip(done), b.skip(done), words, &|lanes| match dtype {
+            DType::F32 => lanes.floats::<false>(|a, b| F32x4::from_bits(verdict(a.less(b), a.equal(b)))),
+            _ => lanes.words::<false>(|a, b| verdict(a.less(b), a.equal(b))),
+        });
+        cast::narrow(words, DType::U8, to);
+    }
+}
+
+fn integers(function: Function, clamp: [f32; 2], dtype: DType, operands: [Operand; 2], to: &mut [u8]) {
+    let read = |side: usize, at: usize| match operands[side] {
+        Operand::Values(values) => integer::read(dtype, values, at),
+        Operand::Repeated(bits) => integer::read(dtype, &bits.to_le_bytes(), 0),
+        Operand::Target => 0,
+    };
+    integer::fill(if function.compares() { DType::Bool } else { dtype }, to, &|at| {
+        let result = of_integers(function, dtype, read(0, at), read(1, at));
+        if clamp == UNBOUNDED { result } else { integer::clamp(dtype, result, clamp) }
+    });
+}
+
+/// The result's low bits are right.
+pub fn of_integers(function: Function, dtype: DType, a: i64, b: i64) -> i64 {
+    let is_signed = dtype.is_signed_integer();
+    let order = integer::rank(dtype, a).cmp(&integer::rank(dtype, b));
+    let shift = if is_signed && b < 0 { 0 } else { (b as u64).min(8 * dtype.size() as u64 - 1) };
+    match function {
+        Add => a.wrapping_add(b),
+        And => a & b,
+        Div | FloorDiv | FloorMod if b == 0 => 0,
+        Div | FloorDiv | FloorMod => {
+            let quotient = if is_signed { a.wrapping_div(b) } else { (a as u64 / b as u64) as i64 };
+            let rounded_up = function != Div && is_signed && (a < 0) != (b < 0) && quotient.wrapping_mul(b) != a;
+            let quotient = quotient - i64::from(rounded_up);
+            if function == FloorMod { a.wrapping_sub(quotient.wrapping_mul(b)) } else { quotient }
+        }
+        Equal => order.is_eq().into(),
+        Greater => order.is_gt().into(),
+        GreaterEqual => order.is_ge().into(),
+        Less => order.is_lt().into(),
+        LessEqual => order.is_le().into(),
+        NotEqual => order.is_ne().into(),
+        Maximum | Minimum if order.is_lt() == (function == Minimum) => a,
+        Maximum | Minimum => b,
+        Mul => a.wrapping_mul(b),
+        Or => a | b,
+        Pow if is_signed && b < 0 && a.unsigned_abs() != 1 => 0,
+        Pow => (0..64 - b.leading_zeros())
+            .rfold(1i64, |power, bit| power.wrapping_mul(power).wrapping_mul(if b >> bit & 1 == 1 { a } else { 1 })),
+        ShiftLeft => a << shift,
+        ShiftRight if is_signed => a >> shift,
+        ShiftRight => (a as u64 >> shift) as i64,
+        SquaredDifference => a.wrapping_sub(b).wrapping_mul(a.wrapping_sub(b)),
+        Sub => a.wrapping_sub(b),
+        Atan2 | Xor => a ^ b,
+    }
+}
+
+/// `x`, times its slope where it is negative. On this thread.
+pub fn prelu(x: Operand, slopes: Operand, to: &mut [u8]) {
+    zip(x, slopes, to, &|lanes| {
+        let zero = k!(0.0);
+        lanes.floats::<true>(|x, slope| if_less(x, zero, x * slope, x));
+    });
+}
+
+/// `a` where `condition` holds and `b` elsewhere, for elements of `width` bytes.
+pub fn select(condition: Operand, a: Operand, b: Operand, width: usize, to: &mut [u8]) {
+    // The condition goes into the first byte of each element of the output, from where it spreads to a mask.
+    match condition {
+        Operand::Values(flags) => {
+            let wide = [DType::Bool, DType::I16, DType::I32, DType::I64][width.ilog2() as usize];
+            cast::cast(&flags[..to.len() / width], DType::Bool, to, wide, Overflow::Wrap, &mut []);
+        }
+        _ => copy::fill_bytes(&[u8::from(!matches!(condition, Operand::Repeated(0)))], to),
+    }
+    let firsts =
+        U8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]) & U8x16::splat(!(width as u8 - 1));
+    zip(a, b, to, &|lanes| {
+        lanes.update::<false>(|a, b, flags| {
+            I32x4::select(flags.to_bytes().swizzle(firsts).equal(U8x16::splat(0)).to_words(), b, a)
+        })
+    });
 }

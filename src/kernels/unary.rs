@@ -1,5 +1,10 @@
 //! Functions of one element.
 
+use super::integer;
+use super::math::{self, if_less, k};
+use crate::simd::{F32x4, I32x4, Lanes, Operand, zip};
+use crate::tensor::DType;
+
 crate::named_enum! {
     /// `a` and `b` are the two parameters.
     pub enum Function {
@@ -58,5 +63,118 @@ crate::named_enum! {
         Swish,
         Tan,
         Tanh,
+    }
+}
+
+use Function::*;
+
+impl Function {
+    pub fn gives_bool(self) -> bool {
+        matches!(self, IsFinite | IsInf | IsNan)
+    }
+
+    /// About how many simple operations an element costs.
+    pub fn work(self) -> usize {
+        match self {
+            Abs | Affine | Clamp | HardSigmoid | HardSwish | LeakyRelu | Neg | Square => 1,
+            _ => 4,
+        }
+    }
+}
+
+/// Runs on this thread.
+pub fn floats_in_place(function: Function, params: [f32; 2], values: &mut [f32]) {
+    floats(function, params, Operand::Target, bytemuck::cast_slice_mut(values));
+}
+
+/// Runs on this thread. A function that gives bool writes words of 0 and 1.
+pub fn floats(function: Function, params: [f32; 2], from: Operand, to: &mut [u8]) {
+    zip(from, from, to, &|lanes| float_lanes(function, params, lanes));
+}
+
+fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
+    let (a, b) = (F32x4::splat(params[0]), F32x4::splat(params[1]));
+    let (zero, one) = (k!(0.0), k!(1.0));
+    // The functions that models spend time in have loops of their own, and the others share one.
+    let rare: fn(F32x4) -> F32x4 = match function {
+        Affine => return lanes.floats::<true>(|x, _| x.mul_add(a, b)),
+        Clamp => return lanes.floats::<true>(|x, _| x.at_least(a).at_most(b)),
+        HardSigmoid => return lanes.floats::<true>(|x, _| x.mul_add(a, b).at_least(zero).at_most(one)),
+        HardSwish => {
+            let (sixth, half) = (k!(1.0 / 6.0), k!(0.5));
+            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).at_least(zero).at_most(one));
+        }
+        LeakyRelu => return lanes.floats::<true>(|x, _| if_less(x, zero, x * a, x)),
+        Elu => return lanes.floats::<false>(|x, _| math::elu(x)),
+        Exp => return lanes.floats::<false>(|x, _| math::exp(x)),
+        Gelu => return lanes.floats::<false>(|x, _| math::gelu(x)),
+        GeluTanh => return lanes.floats::<false>(|x, _| math::gelu_tanh(x)),
+        Sigmoid => return lanes.floats::<false>(|x, _| math::sigmoid(x)),
+        Swish => return lanes.floats::<false>(|x, _| math::swish(x)),
+        Tanh => return lanes.floats::<false>(|x, _| math::tanh(x)),
+        Abs => return lanes.floats::<false>(|x, _| x.abs()),
+        Neg => return lanes.floats::<false>(|x, _| -x),
+        Square => return lanes.floats::<false>(|x, _| x * x),
+        Step => return lanes.floats::<false>(|x, _| if_less(zero, x, one, F32x4::select(x.equal(x), a, x))),
+        Acos => math::acos,
+        Acosh => math::acosh,
+        Asin => math::asin,
+        Asinh => math::asinh,
+        Atan => math::atan,
+        Atanh => math::atanh,
+        Ceil => F32x4::ceil,
+        Cos => math::cos,
+        Cosh => math::cosh,
+        Erf => math::erf,
+        Expm1 => math::expm1,
+        Floor => F32x4::floor,
+        IsFinite => |x| truth(x.abs().less(k!(f32::INFINITY))),
+        IsInf => |x| truth(x.abs().equal(k!(f32::INFINITY))),
+        IsNan => |x| truth(x.not_equal(x)),
+        Log => math::log,
+        Log1p => math::log1p,
+        Not => |x| truth(x.equal(k!(0.0))),
+        Reciprocal => |x| k!(1.0) / x,
+        Round => F32x4::round_ties_even,
+        Rsqrt => |x| k!(1.0) / x.sqrt(),
+        Selu => |x| if_less(x, k!(0.0), math::expm1(x) * k!(1.758_099_3), x * k!(1.050_701)),
+        Sign => |x| if_less(k!(0.0), x.abs(), k!(1.0).times_sign(x), k!(0.0)),
+        Sin => math::sin,
+        Sinh => math::sinh,
+        Softplus => math::softplus,
+        Sqrt => F32x4::sqrt,
+        Tan => math::tan,
+    };
+    lanes.floats::<false>(|x, _| rare(x));
+}
+
+fn truth(mask: I32x4) -> F32x4 {
+    F32x4::from_bits(mask & I32x4::splat(1))
+}
+
+pub fn integers(function: Function, params: [f32; 2], dtype: DType, from: &[u8], to: &mut [u8]) {
+    integer::fill(dtype, to, &|at| {
+        let x = integer::read(dtype, from, at);
+        let is_negative = x < 0 && dtype != DType::U64;
+        match function {
+            Abs if is_negative => x.wrapping_neg(),
+            Clamp => integer::clamp(dtype, x, params),
+            Neg => x.wrapping_neg(),
+            Not if dtype == DType::Bool => (x == 0).into(),
+            Not => !x,
+            Sign if is_negative => -1,
+            Sign => (x != 0).into(),
+            Square => x.wrapping_mul(x),
+            _ => x,
+        }
+    });
+}
+
+/// The absolute values of complex numbers.
+pub fn magnitudes(from: &[[f32; 2]], to: &mut [f32]) {
+    for (to, &[real, imaginary]) in to.iter_mut().zip(from) {
+        let (real, imaginary) = (f64::from(real), f64::from(imaginary));
+        let is_infinite = real.is_infinite() || imaginary.is_infinite();
+        *to = if is_infinite { f32::INFINITY } else { (real * real + imaginary * imaginary).sqrt() as f32 };
     }
 }

@@ -1,18 +1,10 @@
 //! Conversion between dtypes.
 
-use super::{Input, Operator, Output};
+use super::{Input, Operator, Output, arity};
 use crate::error::Result;
-use crate::tensor::*;
-
-crate::named_enum! {
-    /// What becomes of a float that an integer type cannot hold.
-    pub enum Overflow {
-        /// As in a typed array: the low bits are kept, and NaN and infinities give 0.
-        Wrap,
-        /// As in LiteRT: the nearest integer of the type, and the largest for NaN.
-        Saturate,
-    }
-}
+pub use crate::kernels::cast::Overflow;
+use crate::kernels::cast::{cast, for_blocks};
+use crate::tensor::{DType, TensorType};
 
 /// Converts stored values, whatever their quantization. Floats round toward zero, integers wrap around, all but zero is
 /// true, and a complex number gives its real part.
@@ -23,11 +15,16 @@ pub struct Cast {
 }
 
 impl Operator for Cast {
-    fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        crate::bail!(Unsupported, "Cast has no kernel")
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        let [x] = arity(inputs)?;
+        Ok(vec![x.with_dtype(self.to)])
     }
 
-    fn run(&self, _: &[Input], _: &mut [Output], _: &mut [u8]) -> Result<()> {
-        crate::bail!(Unsupported, "Cast has no kernel")
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
+        let dtype = inputs[0].ty.dtype;
+        for_blocks(inputs[0].bytes, dtype, outputs[0].bytes, self.to, &|from, to, words| {
+            cast(from, dtype, to, self.to, self.overflow, words)
+        });
+        Ok(())
     }
 }

@@ -1,9 +1,14 @@
 //! Functions of each element.
 
-use super::{Input, Operator, Output};
+use super::{Input, Named, Operator, Output, arity};
+use crate::ensure;
 use crate::error::Result;
 pub use crate::kernels::unary::Function;
-use crate::tensor::*;
+use crate::kernels::{cast, unary};
+use crate::pool;
+use crate::simd::Operand;
+use crate::tensor::{DType, TensorType};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Every function but `Not` takes float32. Integers take `Abs`, `Clamp`, `Neg`, `Not`, `Sign` and `Square`, and wrap
 /// around; bool takes `Not`; complex64 takes `Abs`, which gives float32. `IsFinite`, `IsInf` and `IsNan` give bool.
@@ -25,11 +30,40 @@ impl Unary {
 }
 
 impl Operator for Unary {
-    fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        crate::bail!(Unsupported, "Unary has no kernel")
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        use Function::*;
+        let [x] = arity(inputs)?;
+        let exists = match x.dtype {
+            DType::F32 => self.function != Not,
+            DType::F16 => false,
+            DType::Bool => self.function == Not,
+            DType::Complex64 => self.function == Abs,
+            _ => matches!(self.function, Abs | Clamp | Neg | Not | Sign | Square),
+        };
+        ensure!(exists, Unsupported, "{} does not take {}", self.function.name(), x.dtype);
+        Ok(vec![x.with_dtype(match x.dtype {
+            _ if self.function.gives_bool() => DType::Bool,
+            DType::Complex64 => DType::F32,
+            dtype => dtype,
+        })])
     }
 
-    fn run(&self, _: &[Input], _: &mut [Output], _: &mut [u8]) -> Result<()> {
-        crate::bail!(Unsupported, "Unary has no kernel")
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
+        let (Unary { function, params }, x, y) = (*self, inputs[0], &mut outputs[0]);
+        if x.ty.dtype == DType::F32 && !function.gives_bool() {
+            pool::for_rows(y.bytes, 4, function.work(), &|first, to| {
+                unary::floats(function, params, Operand::Values(&x.bytes[4 * first..]), to)
+            });
+            return Ok(());
+        }
+        cast::for_blocks(x.bytes, x.ty.dtype, y.bytes, y.ty.dtype, &|from, to, words| match x.ty.dtype {
+            DType::F32 => {
+                unary::floats(function, params, Operand::Values(from), words);
+                cast::narrow(words, DType::U8, to);
+            }
+            DType::Complex64 => unary::magnitudes(cast_slice(from), cast_slice_mut(to)),
+            dtype => unary::integers(function, params, dtype, from, to),
+        });
+        Ok(())
     }
 }

@@ -23,6 +23,11 @@ impl F32x4 {
             Self(f32x4_pmax(self.0, bound.0)), self.zip(bound, |a, b| if a < b { b } else { a })
         }
 
+        /// A NaN on either side wins, which takes several instructions on x86.
+        pub fn maximum(self, other: Self) -> Self {
+            Self(f32x4_max(self.0, other.0)), self.zip(other, |a, b| if a < b || b.is_nan() { b } else { a })
+        }
+
         /// Comparisons give a mask: all ones in a lane where they hold.
         pub fn equal(self, other: Self) -> I32x4 { I32x4(f32x4_eq(self.0, other.0)), self.mask(other, f32::eq) }
         pub fn not_equal(self, other: Self) -> I32x4 { I32x4(f32x4_ne(self.0, other.0)), self.mask(other, f32::ne) }
@@ -33,6 +38,19 @@ impl F32x4 {
         pub fn to_i32(self) -> I32x4 {
             I32x4(i32x4_trunc_sat_f32x4(self.0)), I32x4::from_array(self.to_array().map(|a| a as i32))
         }
+    }
+
+    /// A constant for use inside a loop. It is one load, where V8 builds a `splat` of a literal from scalars each time.
+    #[inline(always)]
+    pub fn constant(value: &'static f32) -> Self {
+        // SAFETY: it is a reference.
+        Self::splat(unsafe { std::ptr::read_volatile(value) })
+    }
+
+    /// Flips the sign where that of `other` is negative.
+    #[inline(always)]
+    pub fn times_sign(self, other: Self) -> Self {
+        Self::from_bits(self.to_bits() ^ (other.to_bits() & Self::constant(&-0.0).to_bits()))
     }
 
     /// `self * factor + addend`, fused where the build has relaxed SIMD.
@@ -72,8 +90,9 @@ impl F32x4 {
         (a + b) + (c + d)
     }
 
-    #[cfg(not(target_arch = "wasm32"))]
-    fn map(self, f: impl Fn(f32) -> f32) -> Self {
+    /// One lane at a time.
+    #[inline(always)]
+    pub fn map(self, f: impl Fn(f32) -> f32) -> Self {
         Self::from_array(self.to_array().map(f))
     }
 

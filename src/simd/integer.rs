@@ -35,6 +35,11 @@ impl I32x4 {
         }
     }
 
+    #[inline(always)]
+    pub fn to_bytes(self) -> U8x16 {
+        U8x16(self.0)
+    }
+
     /// Every lane of `mask` must be all ones or all zeros.
     #[inline(always)]
     pub fn select(mask: Self, set: Self, clear: Self) -> Self {
@@ -47,6 +52,18 @@ impl I32x4 {
 
 impl I16x8 {
     methods! {
+        /// The sums of neighbouring products.
+        pub fn dot(self, other: Self) -> I32x4 {
+            I32x4(i32x4_dot_i16x8(self.0, other.0)),
+            {
+                let product = |lane: usize| i32::from(self.to_array()[lane]) * i32::from(other.to_array()[lane]);
+                I32x4::from_array(std::array::from_fn(|lane| product(2 * lane).wrapping_add(product(2 * lane + 1))))
+            }
+        }
+        pub fn widening_mul(self, other: Self) -> [I32x4; 2] {
+            [I32x4(i32x4_extmul_low_i16x8(self.0, other.0)), I32x4(i32x4_extmul_high_i16x8(self.0, other.0))],
+            [0, 1].map(|half| self.widen()[half] * other.widen()[half])
+        }
         pub fn widen(self) -> [I32x4; 2] {
             [I32x4(i32x4_extend_low_i16x8(self.0)), I32x4(i32x4_extend_high_i16x8(self.0))],
             halves(self.to_array(), i32::from).map(I32x4::from_array)
@@ -61,7 +78,30 @@ impl I16x8 {
 
 /// Signed bytes are handled as unsigned ones with the top bit flipped, which adds 128.
 impl U8x16 {
+    #[inline(always)]
+    pub fn to_words(self) -> I32x4 {
+        I32x4(self.0)
+    }
+
     methods! {
+        pub fn equal(self, other: Self) -> Self { Self(u8x16_eq(self.0, other.0)), self.zip(other, |a, b| 255 * u8::from(a == b)) }
+        /// The top bit of each lane, the first lane's lowest.
+        pub fn top_bits(self) -> u16 {
+            u8x16_bitmask(self.0), self.to_array().iter().rfold(0, |bits, &lane| bits << 1 | u16::from(lane >> 7))
+        }
+        /// The lanes at `indices`, and 0 for an index above 15.
+        pub fn swizzle(self, indices: Self) -> Self {
+            Self(u8x16_swizzle(self.0, indices.0)),
+            Self::from_array(indices.to_array().map(|at| self.to_array().get(usize::from(at)).copied().unwrap_or(0)))
+        }
+        /// Both vectors' lanes in turn.
+        pub fn interleave(self, other: Self) -> [Self; 2] {
+            [
+                Self(u8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(self.0, other.0)),
+                Self(u8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(self.0, other.0)),
+            ],
+            [0, 8].map(|first| Self::from_array(std::array::from_fn(|lane| [self, other][lane % 2].to_array()[first + lane / 2])))
+        }
         pub fn min(self, other: Self) -> Self { Self(u8x16_min(self.0, other.0)), self.zip(other, u8::min) }
         pub fn max(self, other: Self) -> Self { Self(u8x16_max(self.0, other.0)), self.zip(other, u8::max) }
         pub fn widen(self) -> [I16x8; 2] {

@@ -80,9 +80,9 @@ macro_rules! vector {
                 to.iter_mut().zip(self.to_array()).for_each(|(to, lane)| *to = lane);
             }
 
-            #[cfg(not(target_arch = "wasm32"))]
-            #[allow(dead_code)]
-            fn zip(self, other: Self, f: impl Fn($lane, $lane) -> $lane) -> Self {
+            /// One lane at a time.
+            #[inline]
+            pub fn zip(self, other: Self, f: impl Fn($lane, $lane) -> $lane) -> Self {
                 let (a, b) = (self.to_array(), other.to_array());
                 Self::from_array(std::array::from_fn(|lane| f(a[lane], b[lane])))
             }
@@ -133,3 +133,6 @@ operators! { U8x16:
 
 mod float;
 mod integer;
+mod lanes;
+
+pub use lanes::{Lanes, Operand, zip};

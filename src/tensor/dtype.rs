@@ -38,6 +38,10 @@ impl DType {
         !matches!(self, F32 | F16 | Bool | Complex64)
     }
 
+    pub fn is_signed_integer(self) -> bool {
+        matches!(self, I8 | I16 | I32 | I64)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             F32 => "float32",
