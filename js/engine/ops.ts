@@ -3,6 +3,7 @@
 import type { DType } from './dtype.js';
 
 export type Slide = { stride: number; dilation: number; before: number; output: number };
+export type Patches = { size: readonly number[]; window: readonly number[]; slides: readonly Slide[] };
 export type Epilogue = { bias: boolean; clamp: readonly [number, number] };
 export type Axis = { len: number; stride: number };
 export type UnaryFunction =
@@ -78,12 +79,15 @@ export type Thresholds = { iou: number; score: number; sigma: number };
 
 export interface Ops {
   ArgMax: [axis: number, smallest: boolean];
+  BestTap: [patches: Patches, numbering: 'Tap' | 'Volume' | 'Batch'];
   Binary: [fn: BinaryFunction];
   Cast: [to: DType];
   Concat: [axis: number];
   Conv: [slides: readonly Slide[], epilogue: Epilogue];
+  Crop: [size: readonly number[], bilinear: boolean];
   Depthwise: [slides: readonly Slide[], epilogue: Epilogue];
   Fft: [inverse: boolean];
+  Fold: [patches: Patches];
   Gather: [axis: number, batchDims: number];
   GatherNd: [];
   Lrn: [radius: number, bias: number, alpha: number, beta: number];
@@ -95,9 +99,12 @@ export interface Ops {
   Pad: [edges: readonly (readonly number[])[], mode: 'Constant' | 'Reflect' | 'Symmetric'];
   Pool: [fn: 'Average' | 'L2' | 'Max', size: readonly number[], slides: readonly Slide[]];
   Prelu: [];
+  Project: [size: readonly number[], bilinear: boolean, beyond: 'Constant' | 'Nearest' | 'Reflect' | 'Wrap'];
   Range: [start: number, step: number, len: number, dtype: 'float32' | 'int32'];
   Reduce: [fn: Reduction, axes: readonly number[], keepDims: boolean];
+  Reinterpret: [];
   Resize: [bilinear: boolean, size: readonly number[], alignCorners: boolean, halfPixel: boolean];
+  Rotate: [sine: number, cosine: number, centerX: number, centerY: number];
   Scan: [product: boolean, axis: number, exclusive: boolean, reverse: boolean];
   Scatter: [combine: 'Replace' | 'Add' | 'Mul' | 'Min' | 'Max', skip: 'None' | 'Negative' | 'TooLarge' | 'Both'];
   SearchSorted: [right: boolean];
@@ -106,6 +113,7 @@ export interface Ops {
   TopK: [k: number];
   TransposeConv: [slides: readonly Slide[], size: readonly number[]];
   Unary: [fn: UnaryFunction, params: readonly [number, number]];
+  Unfold: [patches: Patches];
   Unique: [axis: number];
   View: [offset: number, axes: readonly Axis[], shape: readonly number[]];
 }

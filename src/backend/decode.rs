@@ -35,6 +35,7 @@ macro_rules! callable {
 
 structs! {
     nms::Thresholds { iou, score, sigma }
+    patches::Patches { size, window, slides }
     view::Axis { len, stride }
     window::Slide { stride, dilation, before, output }
 }
@@ -55,11 +56,15 @@ callable! {
     normalize::Normalize { norm, epsilon, gain, offset },
     one_hot::OneHot { axis, depth },
     pad::Pad { edges, mode },
+    patches::BestTap { patches, numbering },
+    patches::Fold { patches },
+    patches::Unfold { patches },
     pool::Pool { function, size, slides; clamp: binary::UNBOUNDED },
     prelu::Prelu {},
     random::Multinomial { samples, normalized },
     range::Range { start, step, len, dtype },
     reduce::Reduce { function, axes, keep_dims; output: None },
+    reinterpret::Reinterpret {},
     resize::Resize { bilinear, size, align_corners, half_pixel; single_precision: false },
     scan::Scan { product, axis, exclusive, reverse },
     scatter::Scatter { combine, skip },
@@ -71,6 +76,9 @@ callable! {
     unary::Unary { function, params },
     unique::Unique { axis },
     view::View,
+    warp::Crop { size, bilinear },
+    warp::Project { size, bilinear, beyond },
+    warp::Rotate { sine, cosine, center_x, center_y },
 }
 
 impl Decode for Epilogue {

@@ -24,12 +24,14 @@ pub mod nms;
 pub mod normalize;
 pub mod one_hot;
 pub mod pad;
+pub mod patches;
 pub mod pool;
 pub mod prelu;
 pub mod quantize;
 pub mod random;
 pub mod range;
 pub mod reduce;
+pub mod reinterpret;
 pub mod resize;
 pub mod scan;
 pub mod scatter;
@@ -41,6 +43,7 @@ pub mod transpose_conv;
 pub mod unary;
 pub mod unique;
 pub mod view;
+pub mod warp;
 pub mod window;
 
 pub use crate::named::Named;
@@ -99,6 +102,9 @@ operators! {
     normalize::Normalize,
     one_hot::OneHot,
     pad::Pad,
+    patches::BestTap,
+    patches::Fold,
+    patches::Unfold,
     pool::Pool,
     prelu::Prelu,
     quantize::Dequantize,
@@ -107,6 +113,7 @@ operators! {
     random::Random,
     range::Range,
     reduce::Reduce,
+    reinterpret::Reinterpret,
     resize::Resize,
     scan::Scan,
     scatter::Scatter,
@@ -119,4 +126,7 @@ operators! {
     unary::Unary,
     unique::Unique,
     view::View,
+    warp::Crop,
+    warp::Project,
+    warp::Rotate,
 }
