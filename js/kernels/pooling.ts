@@ -1,0 +1,113 @@
+// Pooling, dilation and their gradients.
+import { elementCount } from '../engine/dtype.js';
+import type { Patches } from '../engine/ops.js';
+import { expectRank, fail, flag, show, tuple } from './attrs.js';
+import { range } from './creation.js';
+import { binary, cast, scalar, toFloat, unary } from './elements.js';
+import { kernel, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
+import { sum } from './reductions.js';
+import { reshape } from './views.js';
+import { asPixels, Layout, outputsOf, patchesOf, spread, still } from './windows.js';
+
+type Pooling = 'Average' | 'Max';
+
+const pool2d = (fn: Pooling): Kernel =>
+  kernel(['x'], (scope, [input], attrs) => {
+    const [layout, window] = [new Layout(attrs, 2), tuple(attrs, 'filterSize', 2)];
+    const x = layout.enter(scope, input, 'the input');
+    const y = scope.apply('Pool', [x], fn, window, layout.slides(x.shape, window));
+    return cast(scope, layout.leave(scope, y), input.dtype);
+  });
+
+/** Each plane, and then along the depth. */
+const pool3d = (fn: Pooling): Kernel =>
+  kernel(['x'], (scope, [input], attrs) => {
+    const [layout, window] = [new Layout(attrs, 3), tuple(attrs, 'filterSize', 3)];
+    const x = layout.enter(scope, input, 'the input');
+    const [batch, depth, ...plane] = x.shape;
+    const [deep, ...slides] = layout.slides(x.shape, window);
+    const planes = scope.apply('Pool', [reshape(x, [batch! * depth!, ...plane])], fn, window.slice(1), slides);
+    const pooled = planes.shape.slice(1);
+    const columns = reshape(planes, [batch!, depth!, 1, elementCount(pooled)]);
+    const y = scope.apply('Pool', [columns], fn, [window[0]!, 1], [deep!, still(1)]);
+    return layout.leave(scope, reshape(y, [batch!, deep!.output, ...pooled]));
+  });
+
+const patchesTo = (layout: Layout, dy: Tensor, shape: Shape, window: Shape): Patches =>
+  patchesOf(shape.slice(1, -1), window, layout.slidesTo(dy.shape, shape, window, shape.at(-1)!));
+
+/** TF.js divides by the whole window here, padding included, and its tests fix that. */
+const averageGradient = (axes: 2 | 3): Kernel =>
+  kernel(['dy', 'input'], (scope, [gradient, input], attrs) => {
+    const [layout, window] = [new Layout(attrs, axes), tuple(attrs, 'filterSize', axes)];
+    const [dy, shape] = [layout.enter(scope, gradient, 'dy'), layout.shape(input.shape, 'the input')];
+    const shares = unary(scope, 'Affine', dy, [1 / elementCount(window), 0]);
+    return layout.leave(scope, reshape(spread(scope, shares, patchesTo(layout, dy, shape, window)), shape));
+  });
+
+const maxGradient = (axes: 2 | 3): Kernel =>
+  kernel(['dy', 'input', 'output?'], (scope, [gradient, input], attrs) => {
+    const [layout, window] = [new Layout(attrs, axes), tuple(attrs, 'filterSize', axes)];
+    const [dy, x] = [layout.enter(scope, gradient, 'dy'), layout.enter(scope, input, 'the input')];
+    const patches = patchesTo(layout, dy, x.shape, window);
+    const chosen = scope.apply('BestTap', [asPixels(x)], patches, 'Tap');
+    return layout.leave(scope, reshape(spread(scope, dy, patches, chosen), x.shape));
+  });
+
+/** The place and the value of each window's maximum, in the shape of a pooled image. */
+function best(scope: Scope, inputs: Tensor[], window: Shape, attrs: Attrs, numbering: 'Volume' | 'Batch'): Tensor[] {
+  const [input, ...filter] = inputs as [Tensor];
+  const layout = new Layout(attrs, 2);
+  const x = layout.enter(scope, input, 'the input');
+  const slides = layout.slides(x.shape, window);
+  const [places, values] = scope.applyAll(
+    'BestTap',
+    [asPixels(x), ...filter],
+    [patchesOf(x.shape.slice(1, 3), window, slides), numbering],
+  );
+  const shape = [x.shape[0]!, ...outputsOf(slides), x.shape[3]!];
+  return [cast(scope, values!, input.dtype), places!].map((y) => layout.leave(scope, reshape(y, shape)));
+}
+
+/** A dilation's filter as `[taps, channels]`. */
+function tapsOf(scope: Scope, x: Tensor, filter: Tensor): Tensor {
+  expectRank(x.shape, 4, 'the input');
+  if (filter.shape.length !== 3 || filter.shape[2] !== x.shape[3]) {
+    fail(`the filter ${show(filter.shape)} does not fit the input ${show(x.shape)}`);
+  }
+  return reshape(toFloat(scope, filter), [filter.shape[0]! * filter.shape[1]!, x.shape[3]!]);
+}
+
+const dilationGradient = (ofFilter: boolean): Kernel =>
+  kernel(['x', 'filter', 'dy'], (scope, [x, filter, gradient], attrs) => {
+    const layout = new Layout({ ...attrs, dataFormat: 'NHWC' }, 2);
+    const [taps, dy] = [tapsOf(scope, x, filter), layout.enter(scope, gradient, 'dy')];
+    const patches = patchesTo(layout, dy, x.shape, filter.shape.slice(0, 2));
+    const chosen = scope.apply('BestTap', [asPixels(toFloat(scope, x)), taps], patches, 'Tap');
+    if (!ofFilter) return cast(scope, reshape(spread(scope, dy, patches, chosen), x.shape), x.dtype);
+    const [rows, count] = [[elementCount(dy.shape.slice(0, 3)), 1, x.shape[3]!], taps.shape[0]!];
+    const isChosen = binary(scope, 'Equal', reshape(chosen, rows), reshape(range(scope, count, 'int32'), [count, 1]));
+    const parts = scope.apply('Select', [isChosen, reshape(dy, rows), scalar(scope, 0)]);
+    return cast(scope, reshape(sum(scope, parts, [0]), filter.shape), filter.dtype);
+  });
+
+export const POOLING = {
+  AvgPool: pool2d('Average'),
+  AvgPool3D: pool3d('Average'),
+  AvgPool3DGrad: averageGradient(3),
+  AvgPoolGrad: averageGradient(2),
+  Dilation2D: kernel(
+    ['x', 'filter'],
+    (scope, [x, filter], attrs) =>
+      best(scope, [x, tapsOf(scope, x, filter)], filter.shape.slice(0, 2), attrs, 'Batch')[0]!,
+  ),
+  Dilation2DBackpropFilter: dilationGradient(true),
+  Dilation2DBackpropInput: dilationGradient(false),
+  MaxPool: pool2d('Max'),
+  MaxPool3D: pool3d('Max'),
+  MaxPool3DGrad: maxGradient(3),
+  MaxPoolGrad: maxGradient(2),
+  MaxPoolWithArgmax: kernel(['x'], (scope, [x], attrs) =>
+    best(scope, [x], tuple(attrs, 'filterSize', 2), attrs, flag(attrs, 'includeBatchInIndex') ? 'Batch' : 'Volume'),
+  ),
+};

@@ -1,0 +1,68 @@
+// A drop-in for @tensorflow/tfjs-backend-wasm. Importing it registers the backend 'wasm'.
+import { env, registerBackend, registerKernel, type NamedTensorInfoMap, type TensorInfo } from '@tensorflow/tfjs-core';
+import { InvalidInputError } from '../engine/errors.js';
+import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
+import { loadEngine } from '../engine/load.js';
+import { Registry } from '../engine/registry.js';
+import { KERNELS } from '../kernels/index.js';
+import type { Kernel } from '../kernels/kernel.js';
+import { BackendWasm, runKernel } from './backend.js';
+
+export { BackendWasm };
+
+/** The version of @tensorflow/tfjs-backend-wasm that this package stands in for. */
+export const version_wasm = '4.22.0';
+
+const PRIORITY = 2;
+
+let wantedThreads: number | undefined;
+let threads: number | undefined;
+
+/** Sets how many threads the backend will use, if called before it starts. -1 asks for the default. */
+export function setThreadsCount(numThreads: number): void {
+  if (!Number.isInteger(numThreads) || numThreads < -1) {
+    throw new InvalidInputError(`the number of threads must be a positive integer, but is ${String(numThreads)}`);
+  }
+  wantedThreads = numThreads === -1 ? undefined : Math.max(numThreads, 1);
+}
+
+/** How many threads the backend uses. Throws before it has started. */
+export function getThreadsCount(): number {
+  if (threads === undefined) throw new InvalidInputError('WASM backend not initialized.');
+  return threads;
+}
+
+/** Does nothing, since the WebAssembly is inside the JavaScript. */
+export function setWasmPaths(_prefixOrFileMap: string | Record<string, string | undefined>, _useFetch = false): void {}
+
+/** @deprecated Does nothing, like `setWasmPaths`. */
+export function setWasmPath(_path: string, _useFetch = false): void {}
+
+async function createBackend(): Promise<BackendWasm> {
+  const [engine, mayUseThreads] = await Promise.all([loadEngine(), env().getAsync('WASM_HAS_MULTITHREAD_SUPPORT')]);
+  threads = mayUseThreads ? await engine.pool.reserve(wantedThreads) : 1;
+  return new BackendWasm(new Registry(engine, { defers: true, threads }));
+}
+
+/** Puts TF.js's named inputs in the row's order. The kernels whose only input is a list get it without a name. */
+function inputsReader(row: Kernel): (inputs: NamedTensorInfoMap) => (TensorInfo | undefined)[] {
+  const names = row.inputs.map((name) => name.replace(/^\.{3}|\?$/, ''));
+  if (!row.inputs.at(-1)?.startsWith('...')) return (inputs) => names.map((name) => inputs[name] ?? undefined);
+  return (inputs) => (Array.isArray(inputs) ? inputs : names.flatMap((name) => inputs[name]!));
+}
+
+env().registerFlag('WASM_HAS_SIMD_SUPPORT', async () => hasSimd());
+env().registerFlag('WASM_HAS_MULTITHREAD_SUPPORT', async () => sharedMemoryObstacle() === undefined);
+
+// If the name is taken, TF.js warns and keeps the first backend, whose kernels must then stay as well.
+if (registerBackend('wasm', createBackend, PRIORITY)) {
+  for (const [kernelName, row] of Object.entries(KERNELS)) {
+    const readInputs = inputsReader(row);
+    registerKernel({
+      kernelName,
+      backendName: 'wasm',
+      kernelFunc: ({ inputs, attrs, backend }) =>
+        runKernel(backend as BackendWasm, kernelName, row, readInputs(inputs), attrs ?? {}),
+    });
+  }
+}
