@@ -1,6 +1,17 @@
 //! What happens to a sum of products before it is stored.
 
-use crate::tensor::{DType, Quant};
+use super::binary::{Binary, UNBOUNDED};
+use super::lookup::Lookup;
+use super::prelu::Prelu;
+use super::unary::Unary;
+use super::{Operator, expect_dtype};
+use crate::error::Result;
+use crate::kernels::feed::Source;
+use crate::tensor::{DType, Quant, TensorType};
+use crate::{ensure, error};
+
+/// A pass fuses no more than this many stages.
+pub const MAX_STAGES: usize = 4;
 
 /// Its operands are the operator's inputs after the data and the weights, in the order of the fields.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,11 +24,50 @@ pub struct Epilogue {
     pub clamp: [f32; 2],
     /// The type of a quantized output. Without it the output is float32.
     pub output: Option<(DType, Quant)>,
+    /// Element-wise operators that a pass has fused. They come after all the above, and keep the element's width.
+    pub stages: Vec<Stage>,
+}
+
+/// The operand of `Binary` and `Prelu` has one element, one for each channel, or one for each output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Unary(Unary),
+    /// If `swapped`, the operand is on the left.
+    Binary {
+        op: Binary,
+        swapped: bool,
+    },
+    Prelu,
+    /// The operand is the table.
+    Lookup,
+}
+
+impl Stage {
+    pub fn has_operand(&self) -> bool {
+        !matches!(self, Stage::Unary(_))
+    }
+
+    /// The type of the value after this stage.
+    pub fn infer(&self, value: &TensorType, operand: Option<&TensorType>) -> Result<TensorType> {
+        let element = value.with_dims(&[])?;
+        let other = operand.unwrap_or(value).with_dims(&[])?;
+        let result = match self {
+            Stage::Unary(op) => op.infer(&[element]),
+            Stage::Binary { op, swapped } => op.infer(&if *swapped { [other, element] } else { [element, other] }),
+            Stage::Prelu => Prelu.infer(&[element, other]),
+            Stage::Lookup => Lookup.infer(&[element, *operand.unwrap_or(value)]),
+        }?[0];
+        let count = operand.map_or(1, TensorType::count);
+        let fits = *self == Stage::Lookup || [1, value.shape.channels(), value.count()].contains(&count);
+        let is_quantized = result.quant.is_some() && result.dtype.size() == 1 && value.dtype.size() == 1;
+        ensure!(fits && (is_quantized || result.dtype == DType::F32), Unsupported, "a stage does not fit {value}");
+        Ok(TensorType { shape: value.shape, ..result })
+    }
 }
 
 impl Default for Epilogue {
     fn default() -> Self {
-        Epilogue { scale: false, bias: false, clamp: [f32::NEG_INFINITY, f32::INFINITY], output: None }
+        Epilogue { scale: false, bias: false, clamp: UNBOUNDED, output: None, stages: Vec::new() }
     }
 }
 
@@ -30,5 +80,78 @@ crate::named_enum! {
         Symmetric,
         /// Each row, or each image, is quantized to int8 with a zero point.
         Asymmetric,
+    }
+}
+
+impl Hybrid {
+    /// How the data reaches the tiles.
+    pub(super) fn source(self, data: &TensorType, weights: &TensorType, per_pixel: bool) -> Source {
+        let is_symmetric = weights.dtype == DType::I8 && weights.quant.is_none_or(|quant| quant.zero_point == 0);
+        if data.dtype == DType::F32 && is_symmetric && self != Hybrid::Widen {
+            return Source::Dynamic { asymmetric: self == Hybrid::Asymmetric, per_pixel };
+        }
+        Source::of(data)
+    }
+}
+
+/// The data and the weights of a product.
+pub(super) fn factors(inputs: &[TensorType]) -> Result<&[TensorType; 2]> {
+    inputs
+        .first_chunk()
+        .ok_or_else(|| error!(InvalidInput, "expected data and weights, but got {} inputs", inputs.len()))
+}
+
+fn check_quantization(dtype: DType, quant: Option<Quant>, what: &str) -> Result<()> {
+    let Some(Quant { zero_point, .. }) = quant.filter(|_| dtype != DType::F32) else { return Ok(()) };
+    let fits = if dtype == DType::I8 { i8::try_from(zero_point).is_ok() } else { u8::try_from(zero_point).is_ok() };
+    ensure!(fits, InvalidInput, "the zero point of {what}, {zero_point}, is outside the range of {dtype}");
+    Ok(())
+}
+
+impl Epilogue {
+    pub fn operands(&self) -> usize {
+        usize::from(self.scale)
+            + usize::from(self.bias)
+            + self.stages.iter().filter(|stage| stage.has_operand()).count()
+    }
+
+    /// The type that the tiles write, before the stages.
+    pub fn stored(&self, dims: &[usize]) -> Result<TensorType> {
+        let ty = TensorType::new(self.output.map_or(DType::F32, |(dtype, _)| dtype), dims)?;
+        Ok(ty.with_quant(self.output.map(|(_, quant)| quant)))
+    }
+
+    /// Checks the types of all of a product's inputs, and gives that of its output.
+    pub(super) fn infer(&self, inputs: &[TensorType], dims: &[usize]) -> Result<TensorType> {
+        const ELEMENTS: [DType; 3] = [DType::F32, DType::I8, DType::U8];
+        let ([data, weights], mut value) = (factors(inputs)?, self.stored(dims)?);
+        for (ty, what) in [(data, "the data"), (weights, "the weights"), (&value, "the output")] {
+            expect_dtype(ty, &ELEMENTS, what)?;
+            check_quantization(ty.dtype, ty.quant, what)?;
+        }
+        let is_quantized = data.dtype != DType::F32;
+        let is_usable = |ty: &TensorType| {
+            ty.dtype != DType::F32 && ty.quant.is_some_and(|quant| quant.scale > 0.0 && quant.scale.is_finite())
+        };
+        let agree = match is_quantized {
+            true => is_usable(data) && is_usable(&value) && weights.dtype != DType::F32 && self.scale,
+            false => self.output.is_none(),
+        };
+        ensure!(agree, Unsupported, "{data} by {weights} cannot give {value}: types or quantization do not agree");
+        let expected = 2 + self.operands();
+        ensure!(inputs.len() == expected, InvalidInput, "expected {expected} inputs, but got {}", inputs.len());
+
+        let (mut operands, channels) = (inputs[2..].iter(), value.shape.channels());
+        let bias_dtype = if is_quantized { DType::I32 } else { DType::F32 };
+        for (is_given, dtype, what) in [(self.scale, DType::F32, "the scales"), (self.bias, bias_dtype, "the bias")] {
+            if let Some(operand) = if is_given { operands.next() } else { None } {
+                expect_dtype(operand, &[dtype], what)?;
+                ensure!(operand.count() == channels, InvalidInput, "{what}, {operand}, must have {channels} values");
+            }
+        }
+        for stage in &self.stages {
+            value = stage.infer(&value, if stage.has_operand() { operands.next() } else { None })?;
+        }
+        Ok(value)
     }
 }

@@ -3,12 +3,14 @@
 //! An operator's attributes and its inputs' types decide its outputs' types; values never do. One whose result has no
 //! fixed length pads it, and returns the length as another output.
 
+mod finisher;
 mod indices;
 mod operator;
 mod storage;
 
 pub mod argmax;
 pub mod binary;
+pub mod bottleneck;
 pub mod cast;
 pub mod concat;
 pub mod conv;
@@ -44,8 +46,8 @@ pub mod unary;
 pub mod unique;
 pub mod view;
 pub mod warp;
-pub mod window;
 
+pub use crate::kernels::window;
 pub use crate::named::Named;
 pub use operator::{Input, MAX_INPUTS, MAX_OUTPUTS, Operator, Output, arity, expect_dtype, expect_scalar, symbol};
 pub use storage::{Storage, run_once};
@@ -88,6 +90,7 @@ operators! {
     binary::Binary,
     cast::Cast,
     concat::Concat,
+    bottleneck::Bottleneck,
     conv::Conv,
     depthwise::Depthwise,
     dynamic_slice::DynamicSlice,

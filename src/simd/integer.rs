@@ -64,6 +64,11 @@ impl I16x8 {
             [I32x4(i32x4_extmul_low_i16x8(self.0, other.0)), I32x4(i32x4_extmul_high_i16x8(self.0, other.0))],
             [0, 1].map(|half| self.widen()[half] * other.widen()[half])
         }
+        /// The sums of neighbouring lanes.
+        pub fn add_pairs(self) -> I32x4 {
+            I32x4(i32x4_extadd_pairwise_i16x8(self.0)),
+            I32x4::from_array(std::array::from_fn(|lane| self.to_array()[2 * lane..][..2].iter().map(|&a| i32::from(a)).sum()))
+        }
         pub fn widen(self) -> [I32x4; 2] {
             [I32x4(i32x4_extend_low_i16x8(self.0)), I32x4(i32x4_extend_high_i16x8(self.0))],
             halves(self.to_array(), i32::from).map(I32x4::from_array)
@@ -104,6 +109,11 @@ impl U8x16 {
         }
         pub fn min(self, other: Self) -> Self { Self(u8x16_min(self.0, other.0)), self.zip(other, u8::min) }
         pub fn max(self, other: Self) -> Self { Self(u8x16_max(self.0, other.0)), self.zip(other, u8::max) }
+        /// The sums of neighbouring lanes.
+        pub fn add_pairs(self) -> I16x8 {
+            I16x8(i16x8_extadd_pairwise_u8x16(self.0)),
+            I16x8::from_array(std::array::from_fn(|lane| self.to_array()[2 * lane..][..2].iter().map(|&a| i16::from(a)).sum()))
+        }
         pub fn widen(self) -> [I16x8; 2] {
             [I16x8(u16x8_extend_low_u8x16(self.0)), I16x8(u16x8_extend_high_u8x16(self.0))],
             halves(self.to_array(), i16::from).map(I16x8::from_array)

@@ -6,5 +6,6 @@ mod arrange;
 mod fft;
 mod gather;
 mod generate;
+mod products;
 mod search;
 mod view;

@@ -1,0 +1,196 @@
+//! Brings data into the form that a GEMM tile multiplies.
+//!
+//! Bytes are first made unsigned. A tile then takes them as 16-bit values, as they are, or less 128, as its dot product
+//! requires; zero points are corrected for afterwards.
+
+use super::copy::{copy_bytes, fill_bytes};
+use crate::simd::{F32x4, I16x8, I32x4, U8x16};
+use crate::tensor::{DType, TensorType};
+use crate::ukernel::{Arithmetic, Dot, Machine, ROUNDER};
+use bytemuck::{cast, cast_slice, cast_slice_mut};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Floats,
+    /// `flip` makes a stored byte unsigned, as the zero point is.
+    Bytes {
+        flip: u8,
+        zero_point: u8,
+    },
+    /// Floats to quantize as they come, each pixel by its own range or each image by its.
+    Dynamic {
+        asymmetric: bool,
+        per_pixel: bool,
+    },
+}
+
+impl Source {
+    pub fn of(ty: &TensorType) -> Source {
+        let flip = if ty.dtype == DType::I8 { 0x80 } else { 0 };
+        match ty.dtype {
+            DType::F32 => Source::Floats,
+            _ => Source::Bytes { flip, zero_point: ty.quant.map_or(0, |quant| quant.zero_point) as u8 ^ flip },
+        }
+    }
+
+    pub fn width(self) -> usize {
+        if matches!(self, Source::Bytes { .. }) { 1 } else { 4 }
+    }
+}
+
+/// The quantization of some values, with an unsigned zero point.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub scale: f32,
+    pub zero_point: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Feed {
+    pub source: Source,
+    pub arithmetic: Arithmetic,
+    /// 128 if the tile reads signed bytes, otherwise 0.
+    shift: u8,
+}
+
+impl Feed {
+    pub fn new(source: Source) -> Feed {
+        let machine = Machine::get();
+        let arithmetic = if source == Source::Floats { Arithmetic::Float } else { machine.integer_arithmetic() };
+        Feed { source, arithmetic, shift: if machine.dot == Dot::Signed { 0x80 } else { 0 } }
+    }
+
+    /// The bytes of one value as the tile reads it.
+    pub fn width(&self) -> usize {
+        4 / self.arithmetic.values_per_step()
+    }
+
+    /// Whether the tile can read the data where it is.
+    pub fn is_direct(&self) -> bool {
+        match self.source {
+            Source::Floats => true,
+            Source::Bytes { flip, .. } => self.arithmetic == Arithmetic::Quads && flip == self.shift,
+            Source::Dynamic { .. } => false,
+        }
+    }
+
+    /// What the tile reads for a real zero.
+    pub fn zero(&self, range: Range) -> i32 {
+        i32::from(range.zero_point) - i32::from(self.shift)
+    }
+
+    /// The quantization of `values`. Only a dynamic source looks at them.
+    pub fn range(&self, values: &[u8]) -> Range {
+        match self.source {
+            Source::Floats => Range { scale: 1.0, zero_point: 0 },
+            Source::Bytes { zero_point, .. } => Range { scale: 1.0, zero_point },
+            Source::Dynamic { asymmetric, .. } => dynamic_range(cast_slice(values), asymmetric),
+        }
+    }
+
+    pub fn pad(&self, range: Range, to: &mut [u8]) {
+        let zero = if self.source == Source::Floats { 0 } else { self.zero(range) };
+        fill_bytes(&zero.to_le_bytes()[..self.width()], to);
+    }
+
+    pub fn convert(&self, range: Range, from: &[u8], to: &mut [u8]) {
+        let pairs = self.arithmetic == Arithmetic::Pairs;
+        let shift = U8x16::splat(self.shift);
+        match self.source {
+            Source::Floats => copy_bytes(from, to),
+            Source::Bytes { flip, .. } => {
+                let flip = U8x16::splat(flip);
+                if pairs {
+                    by_blocks(from, cast_slice_mut(to), |bytes| widen(U8x16::load(bytes) ^ flip));
+                } else {
+                    by_blocks(from, to, |bytes| (U8x16::load(bytes) ^ flip ^ shift).to_array());
+                }
+            }
+            Source::Dynamic { .. } => {
+                let (inverse, offset) = (F32x4::splat(1.0 / range.scale), f32::from(range.zero_point));
+                let (offset, rounder) = (F32x4::splat(ROUNDER + offset), F32x4::splat(ROUNDER).to_bits());
+                let quantize = |floats: &[f32; 16]| {
+                    let steps = |at| (F32x4::load_at(floats, at) * inverse + offset).to_bits() - rounder;
+                    steps(0).narrow(steps(4)).narrow(steps(8).narrow(steps(12)))
+                };
+                if pairs {
+                    by_blocks(cast_slice(from), cast_slice_mut(to), |floats| widen(quantize(floats)));
+                } else {
+                    by_blocks(cast_slice(from), to, |floats| (quantize(floats) ^ shift).to_array());
+                }
+            }
+        }
+    }
+
+    /// The sum of integers as the tile reads them.
+    pub fn sum(&self, values: &[u8]) -> i32 {
+        // The high bytes of 16-bit values are zero.
+        sum_bytes(values, self.shift).wrapping_sub(i32::from(self.shift).wrapping_mul(values.len() as i32))
+    }
+}
+
+#[inline(always)]
+fn widen(bytes: U8x16) -> [i16; 16] {
+    let [low, high] = bytes.widen();
+    cast([low.to_array(), high.to_array()])
+}
+
+/// Maps sixteen values at a time. The last block overlaps its neighbour, or is padded if it is the only one.
+#[inline(always)]
+fn by_blocks<A: Copy + Default, B: Copy>(from: &[A], to: &mut [B], map: impl Fn(&[A; 16]) -> [B; 16]) {
+    let Some(last) = from.last_chunk() else {
+        let mut padded = [A::default(); 16];
+        padded[..from.len()].copy_from_slice(from);
+        return to.copy_from_slice(&map(&padded)[..from.len()]);
+    };
+    for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
+        *to = map(from);
+    }
+    if !from.len().is_multiple_of(16) {
+        *to.last_chunk_mut().unwrap() = map(last);
+    }
+}
+
+/// The sum of the bytes, each taken as unsigned after `flip`.
+pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
+    let (vectors, tail) = bytes.as_chunks();
+    let (mut sums, flips) = (I32x4::splat(0), U8x16::splat(flip));
+    for vector in vectors {
+        sums = sums + (U8x16::load(vector) ^ flips).add_pairs().add_pairs();
+    }
+    let tail = tail.iter().map(|&byte| i32::from(byte ^ flip));
+    tail.chain(sums.to_array()).fold(0, i32::wrapping_add)
+}
+
+/// LiteRT's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.
+fn dynamic_range(values: &[f32], asymmetric: bool) -> Range {
+    let zero = F32x4::splat(0.0);
+    let (mut low, mut high, mut poison) = (zero, zero, I32x4::splat(0));
+    let (vectors, tail) = values.as_chunks();
+    let mut see = |lanes: F32x4| {
+        (low, high, poison) = (lanes.at_most(low), lanes.at_least(high), poison | lanes.not_equal(lanes));
+    };
+    vectors.iter().for_each(|vector| see(F32x4::load(vector)));
+    see(F32x4::load_tail(tail, 0.0));
+    let (low, high) = (low.to_array().into_iter().fold(0.0, f32::min), high.to_array().into_iter().fold(0.0, f32::max));
+    let (scale, zero_point) = match asymmetric {
+        true => {
+            let scale = (f64::from(high) - f64::from(low)) / 255.0;
+            (scale as f32, (0.5 - f64::from(low) / scale) as u8)
+        }
+        false => (high.max(-low) / 127.0, 128),
+    };
+    match scale {
+        _ if poison.any() || !scale.is_finite() => Range { scale: f32::NAN, zero_point },
+        _ if scale < f32::MIN_POSITIVE => Range { scale: 1.0, zero_point: 128 },
+        _ => Range { scale, zero_point },
+    }
+}
+
+/// Sixteen bytes as floats, in steps from the zero point.
+#[inline(always)]
+pub fn bytes_to_steps(bytes: U8x16, flip: U8x16, zero_point: I16x8) -> [F32x4; 4] {
+    let [low, high] = (bytes ^ flip).widen();
+    let ([a, b], [c, d]) = ((low - zero_point).widen(), (high - zero_point).widen());
+    [a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]
+}

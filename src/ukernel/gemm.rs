@@ -1,0 +1,125 @@
+use super::machine::tiles;
+use super::{Arithmetic, Finish, Machine, Store, sys};
+use crate::tensor::MatrixMut;
+use std::ptr;
+
+/// The columns in a panel of packed weights.
+pub const PANEL: usize = 8;
+/// Tables with an entry for each row need this many more, for the last tile.
+pub const ROW_SLACK: usize = 5;
+
+/// The byte offsets of rows, each an index times `unit`. It knows the largest, so a call checks them all at once.
+pub struct Offsets<'a> {
+    table: &'a mut [u32],
+    len: usize,
+    unit: usize,
+    max_index: usize,
+}
+
+impl<'a> Offsets<'a> {
+    pub fn new(table: &'a mut [u32], unit: usize) -> Self {
+        Offsets { table, len: 0, unit, max_index: 0 }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.len
+    }
+
+    pub fn get(&self) -> &[u32] {
+        &self.table[..self.len]
+    }
+
+    pub fn clear(&mut self) {
+        (self.len, self.max_index) = (0, 0);
+    }
+
+    /// Adds `count` rows whose indices go up from `first` by `step`.
+    pub fn push(&mut self, first: usize, step: usize, count: usize) {
+        let Some(more) = count.checked_sub(1) else { return };
+        let last = first as u64 + more as u64 * step as u64;
+        let last_offset = u32::try_from(last.saturating_mul(self.unit as u64)).unwrap();
+        let (rows, slack) = self.table[self.len..][..count + ROW_SLACK].split_at_mut(count);
+        let (mut offset, stride) = ((first * self.unit) as u32, step.wrapping_mul(self.unit) as u32);
+        for row in rows {
+            (*row, offset) = (offset, offset.wrapping_add(stride));
+        }
+        slack.fill(last_offset);
+        (self.len, self.max_index) = (self.len + count, self.max_index.max(last as usize));
+    }
+}
+
+/// A product of rows of data and panels of weights.
+#[derive(Clone, Copy)]
+pub struct Gemm<'a> {
+    pub arithmetic: Arithmetic,
+    pub data: &'a [u8],
+    pub data_rows: &'a Offsets<'a>,
+    /// For each run of `steps` steps, its byte offsets from the start of a row and from the start of a panel.
+    pub runs: &'a [[u32; 2]],
+    pub steps: usize,
+    /// From the first panel to use.
+    pub weights: &'a [u8],
+    pub panel_bytes: usize,
+    /// In units of the output's stride.
+    pub out_rows: &'a Offsets<'a>,
+    /// Floats to add, laid out like the output.
+    pub residual: Option<&'a [u8]>,
+    /// An integer sum gains the product of a term for its row and one for its column.
+    pub terms: Option<[&'a [i32]; 2]>,
+    pub row_scales: Option<&'a [f32]>,
+    pub finish: &'a Finish<'a>,
+    /// The place of the output's first column in `finish` and in the column terms.
+    pub first_column: usize,
+}
+
+impl Gemm<'_> {
+    /// Writes the rows of `out` that `out_rows` names, across its whole width.
+    pub fn run(&self, out: &mut MatrixMut) {
+        let (rows, columns) = (self.out_rows.len, out.width() / self.finish.store.width());
+        if rows == 0 || columns == 0 {
+            return;
+        }
+        let [short, tall, wide] = tiles(self.arithmetic);
+        let wide_columns = if rows <= 2 { columns - columns % (4 * PANEL) } else { 0 };
+        let rest = if Machine::get().tile_rows == 6 && rows > 4 { tall } else { short };
+        for (tiles, range) in [(wide, 0..wide_columns), (rest, wide_columns..columns)] {
+            if !range.is_empty() {
+                let call = self.checked(out, range.start, range.len());
+                // SAFETY: `checked` has made sure that all that the call names is inside its slices.
+                unsafe { tiles(&call) };
+            }
+        }
+    }
+
+    fn checked(&self, out: &mut MatrixMut, first: usize, columns: usize) -> sys::Gemm {
+        let Gemm { data_rows, out_rows, runs, steps, panel_bytes, .. } = *self;
+        let (rows, padded) = (out_rows.len, columns.next_multiple_of(PANEL));
+        assert!(data_rows.len == rows && out_rows.unit == out.stride() && out_rows.max_index < out.rows());
+        assert!(self.arithmetic != Arithmetic::Float || self.finish.store == Store::Floats);
+        let last_row = (data_rows.max_index * data_rows.unit) as u64;
+        for &[data, weights] in runs {
+            assert!(steps > 0 && last_row + u64::from(data) + 4 * steps as u64 <= self.data.len() as u64);
+            assert!(u64::from(weights) + steps as u64 * self.arithmetic.step_bytes() as u64 <= panel_bytes as u64);
+        }
+        let residual_bytes = out_rows.max_index * out_rows.unit + 4 * columns;
+        let column = self.first_column + first;
+        sys::Gemm {
+            data: self.data.as_ptr(),
+            data_rows: data_rows.table.as_ptr(),
+            out_rows: out_rows.table.as_ptr(),
+            rows,
+            runs: runs.as_ptr(),
+            run_count: runs.len(),
+            steps,
+            weights: self.weights[first / PANEL * panel_bytes..][..padded / PANEL * panel_bytes].as_ptr(),
+            panel_bytes,
+            columns,
+            out: out.as_mut_ptr().wrapping_add(first * self.finish.store.width()),
+            residual: self.residual.map_or(ptr::null(), |floats| floats[4 * first..][..residual_bytes].as_ptr()),
+            row_terms: self.terms.map_or(ptr::null(), |[terms, _]| terms[..rows + ROW_SLACK].as_ptr()),
+            column_terms: self.terms.map_or(ptr::null(), |[_, terms]| terms[column..][..padded].as_ptr()),
+            row_scales: self.row_scales.map_or(ptr::null(), |scales| scales[..rows + ROW_SLACK].as_ptr()),
+            finish: self.finish.raw(column, padded),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Finds out which tiles suit the processor. No choice here changes a result.
+
+use super::sys;
+use std::hint::black_box;
+use std::sync::OnceLock;
+
+/// What a GEMM step multiplies: always four bytes of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arithmetic {
+    Float,
+    /// Two 16-bit values by two signed bytes. It is exact everywhere.
+    Pairs,
+    /// Four bytes by four signed bytes, through the relaxed dot product.
+    Quads,
+}
+
+impl Arithmetic {
+    /// The values of a row in one step.
+    pub fn values_per_step(self) -> usize {
+        match self {
+            Arithmetic::Float => 1,
+            Arithmetic::Pairs => 2,
+            Arithmetic::Quads => 4,
+        }
+    }
+
+    /// The bytes of a panel in one step.
+    pub fn step_bytes(self) -> usize {
+        if self == Arithmetic::Pairs { 16 } else { 32 }
+    }
+}
+
+/// How the relaxed dot product treats data bytes above 127.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dot {
+    /// As ARM's sdot.
+    Signed,
+    /// As x86's VNNI.
+    Unsigned,
+    /// It is missing, or saturates as on older x86.
+    Unusable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Machine {
+    pub dot: Dot,
+    /// The rows of a GEMM tile: 4 for x86's 16 vector registers, 6 for ARM's 32.
+    pub tile_rows: usize,
+}
+
+static MACHINE: OnceLock<Machine> = OnceLock::new();
+
+impl Machine {
+    pub fn get() -> Machine {
+        *MACHINE.get_or_init(|| {
+            // Only x86 gives a NaN with the sign bit set.
+            let is_x86 = (black_box(f32::INFINITY) - black_box(f32::INFINITY)).is_sign_negative();
+            Machine { dot: probe_dot(), tile_rows: if is_x86 { 4 } else { 6 } }
+        })
+    }
+
+    /// Makes this process behave as another processor, for tests. It must come before any `get`.
+    /// Natively the dot product is emulated and then probed; in wasm only `tile_rows` can be chosen.
+    pub fn emulate(machine: Machine) {
+        #[cfg(not(target_arch = "wasm32"))]
+        // SAFETY: no tile has run yet, so nothing reads it.
+        unsafe {
+            sys::whippet_emulated_dot = machine.dot as i32
+        };
+        MACHINE.get_or_init(|| Machine { dot: probe_dot(), ..machine });
+    }
+
+    pub fn integer_arithmetic(self) -> Arithmetic {
+        if self.dot == Dot::Unusable { Arithmetic::Pairs } else { Arithmetic::Quads }
+    }
+}
+
+#[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
+fn probe_dot() -> Dot {
+    // The sums that a 16-bit intermediate would saturate or wrap.
+    let extremes = [(-128, 0x80), (-128, 0xff), (127, 0xff), (127, 0x80), (-128, 0x7f)];
+    let reads_as = |value: fn(u8) -> i32| {
+        extremes.iter().all(|&(weight, byte)| {
+            // SAFETY: it reads the two arrays and nothing else.
+            let sum = unsafe { sys::whippet_dot_quads(black_box(&[weight; 16]), black_box(&[byte; 16])) };
+            sum == 4 * i32::from(weight) * value(byte)
+        })
+    };
+    if reads_as(|byte| i32::from(byte as i8)) {
+        Dot::Signed
+    } else if reads_as(i32::from) {
+        Dot::Unsigned
+    } else {
+        Dot::Unusable
+    }
+}
+
+#[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
+fn probe_dot() -> Dot {
+    Dot::Unusable
+}
+
+pub(super) type Tiles = unsafe extern "C" fn(&sys::Gemm);
+
+/// The tiles of 4 rows, of 6 rows, and of one row by four panels.
+pub(super) fn tiles(arithmetic: Arithmetic) -> [Tiles; 3] {
+    use sys::*;
+    match arithmetic {
+        Arithmetic::Float => [whippet_gemm_float_4x8, whippet_gemm_float_6x8, whippet_gemm_float_1x32],
+        Arithmetic::Pairs => [whippet_gemm_pairs_4x8, whippet_gemm_pairs_6x8, whippet_gemm_pairs_1x32],
+        #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
+        Arithmetic::Quads => [whippet_gemm_quads_4x8, whippet_gemm_quads_6x8, whippet_gemm_quads_1x32],
+        #[allow(unreachable_patterns)]
+        _ => unreachable!("the probe finds no dot product in this build"),
+    }
+}
