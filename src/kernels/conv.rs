@@ -225,7 +225,7 @@ impl Convolution<'_> {
                 } else {
                     let filled = &mut window[..rows * width * pixel_bytes];
                     if per_pixel {
-                        task.quantize_rows(&image[4 * top * geometry.channels..], filled);
+                        task.quantize_rows(&image[4 * top * geometry.channels..], rows, filled);
                     } else if pixel_bytes > 0 {
                         geometry.fill_window(feed, range, image, top, width, filled);
                     }
@@ -276,12 +276,12 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    fn quantize_rows(&mut self, from: &[u8], window: &mut [u8]) {
+    fn quantize_rows(&mut self, from: &[u8], rows: usize, window: &mut [u8]) {
         let Convolution { geometry: Geometry { channels, .. }, feed, .. } = *self.convolution;
-        let rows = from.chunks_exact(4 * channels.max(1)).zip(window.chunks_exact_mut(channels.max(1) * feed.width()));
-        for ((from, to), kept) in rows.zip(&mut *self.ranges) {
+        for (row, kept) in self.ranges[..rows].iter_mut().enumerate() {
+            let from = &from[4 * row * channels..][..4 * channels];
             let range = feed.range(from);
-            feed.convert(range, from, to);
+            feed.convert(range, from, &mut window[row * channels * feed.width()..][..channels * feed.width()]);
             *kept = [range.scale.to_bits(), range.zero_point.into()];
         }
     }
