@@ -213,8 +213,7 @@ pub fn select(condition: Operand, a: Operand, b: Operand, width: usize, to: &mut
         }
         _ => copy::fill_bytes(&[u8::from(!matches!(condition, Operand::Repeated(0)))], to),
     }
-    let firsts =
-        U8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]) & U8x16::splat(!(width as u8 - 1));
+    let firsts = U8x16::indices() & U8x16::splat(!(width as u8 - 1));
     zip(a, b, to, &|lanes| {
         lanes.update::<false>(|a, b, flags| {
             I32x4::select(flags.to_bytes().swizzle(firsts).equal(U8x16::splat(0)).to_words(), b, a)

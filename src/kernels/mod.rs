@@ -1,5 +1,6 @@
 //! Loops over slices. They know nothing of ids, graphs or formats, and trust the extents that `infer` checked.
 
+pub mod argmax;
 pub mod binary;
 pub mod broadcast;
 pub mod cast;
@@ -10,6 +11,7 @@ pub mod depthwise;
 pub mod elements;
 pub mod feed;
 pub mod fft;
+pub mod fold;
 pub mod heap;
 pub mod integer;
 pub mod lookup;
@@ -19,6 +21,8 @@ pub mod pack;
 pub mod pad;
 pub mod quantize;
 pub mod quantized_binary;
+pub mod resize;
+pub mod rows;
 pub mod runs;
 pub mod scratch;
 pub mod transpose_conv;

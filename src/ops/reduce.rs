@@ -1,8 +1,15 @@
 //! Sums and their like, over any axes.
 
-use super::{Input, Operator, Output};
+use super::binary::{Function, UNBOUNDED};
+use super::quantize::quantized_form;
+use super::{Input, Named, Operator, Output, arity};
+use crate::ensure;
 use crate::error::Result;
-use crate::tensor::*;
+use crate::kernels::fold::{Fold, Taps, for_channels};
+use crate::kernels::quantize::quantize;
+use crate::kernels::{binary, cast, integer};
+use crate::simd::Operand;
+use crate::tensor::{DType, MAX_RANK, Quant, Shape, TensorType};
 
 crate::named_enum! {
     pub enum Reduction {
@@ -32,12 +39,120 @@ pub struct Reduce {
     pub output: Option<Quant>,
 }
 
-impl Operator for Reduce {
-    fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        crate::bail!(Unsupported, "Reduce has no kernel")
+use Reduction::*;
+
+impl Reduce {
+    fn fold(&self, x: &TensorType) -> Fold {
+        let (flip, inverse) = (integer::sign_flip(x.dtype), -i32::from(matches!(self.function, All | Min)));
+        let integers = |function| Fold::Integers { function, dtype: x.dtype };
+        match (x.dtype, self.function, self.output.and(x.quant)) {
+            (.., Some(quant)) => Fold::ByteSum { flip, zero_point: quant.zero_point },
+            (DType::F32, Mean | Sum, _) => Fold::Sum,
+            (DType::F32, Prod, _) => Fold::Product,
+            (DType::F32, ..) => Fold::Max { flip: inverse & i32::MIN },
+            (DType::I32, Sum, _) => Fold::WordSum,
+            (_, Mean | Sum, _) => integers(Function::Add),
+            (_, Prod, _) => integers(Function::Mul),
+            (DType::I32, ..) => Fold::WordMax { flip: inverse },
+            (DType::Bool | DType::I8 | DType::U8, ..) => Fold::ByteMax { flip: flip ^ inverse as u8 },
+            (_, Min, _) => integers(Function::Minimum),
+            _ => integers(Function::Maximum),
+        }
     }
 
-    fn run(&self, _: &[Input], _: &mut [Output], _: &mut [u8]) -> Result<()> {
-        crate::bail!(Unsupported, "Reduce has no kernel")
+    /// Calls `pass(results, len, inner)` for each run of neighbouring axes, the outermost first, and at least once.
+    fn for_passes(&self, shape: &Shape, results: usize, pass: &mut dyn FnMut(usize, usize, usize)) {
+        if shape.count() == 0 || shape.count() == results {
+            return pass(results, shape.count().min(1), results);
+        }
+        let (mut count, mut inner, mut len) = (shape.count(), shape.count(), 1);
+        for axis in 0..=shape.len() {
+            let dim = shape.get(axis).copied();
+            if self.axes.contains(&axis) {
+                len *= dim.unwrap_or(1);
+            } else if len > 1 && dim != Some(1) {
+                count /= len;
+                pass(count, std::mem::replace(&mut len, 1), inner);
+            }
+            inner /= dim.unwrap_or(1);
+        }
     }
+}
+
+impl Operator for Reduce {
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        let ([x], function) = (arity(inputs)?, self.function);
+        let exists = match x.dtype {
+            dtype if self.output.is_some() => matches!((dtype, function), (DType::I8 | DType::U8, Mean | Sum)),
+            DType::Bool => matches!(function, All | Any | Max | Min),
+            DType::F16 | DType::Complex64 => false,
+            _ => !matches!(function, All | Any),
+        };
+        let kind = if self.output.is_some() { "quantized " } else { "" };
+        ensure!(exists, Unsupported, "{} does not take {kind}{}", function.name(), x.dtype);
+        if self.output.is_some() {
+            quantized_form(x)?;
+            quantized_form(&x.with_quant(self.output))?;
+        }
+        let mut is_reduced = [false; MAX_RANK];
+        for &axis in &self.axes {
+            is_reduced[x.shape.axis(axis as i64)?] = true;
+        }
+        let kept = |(&dim, is_reduced)| if is_reduced { self.keep_dims.then_some(1) } else { Some(dim) };
+        let dims: Vec<usize> = x.shape.iter().zip(is_reduced).filter_map(kept).collect();
+        Ok(vec![x.with_dims(&dims)?.with_quant(if matches!(function, Max | Min) { x.quant } else { self.output })])
+    }
+
+    /// The results of each pass.
+    fn scratch(&self, inputs: &[TensorType], outputs: &[TensorType]) -> usize {
+        let (width, mut bytes) = (self.fold(&inputs[0]).widths()[1], 0usize);
+        self.for_passes(&inputs[0].shape, outputs[0].count(), &mut |results, _, _| {
+            if results > outputs[0].count() || width != outputs[0].dtype.size() {
+                bytes = bytes.saturating_add(results.saturating_mul(width));
+            }
+        });
+        bytes
+    }
+
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
+        let (x, y) = (inputs[0], &mut outputs[0]);
+        let (mut fold, dtype, count) = (self.fold(x.ty), y.ty.dtype, y.ty.count());
+        let is_direct = fold.widths()[1] == dtype.size();
+        let (mut from, mut scratch) = (x.bytes, scratch);
+        self.for_passes(&x.ty.shape, count, &mut |results, len, inner| {
+            if results == count && is_direct {
+                return reduce(fold, from, len, inner, y.bytes);
+            }
+            let to = scratch.split_off_mut(..results * fold.widths()[1]).unwrap();
+            reduce(fold, from, len, inner, to);
+            (from, fold) = (to, fold.of_partials());
+        });
+
+        let divisor = if self.function == Mean { x.ty.count() / count } else { 1 };
+        if let (Some(input), Some(output)) = (x.ty.quant, self.output) {
+            let quant = Quant { scale: output.scale / input.scale * divisor as f32, ..output };
+            cast::for_blocks(from, DType::F32, y.bytes, dtype, &|sums, to, words| {
+                quantize(Operand::Values(sums), words, dtype, quant, to)
+            });
+        } else if dtype == DType::F32 && self.function == Mean {
+            binary::floats_in_place(Function::Div, UNBOUNDED, y.values(), &[divisor as f32]);
+        } else if dtype == DType::Bool && x.ty.count() == 0 {
+            y.bytes.fill(matches!(self.function, All | Min).into());
+        } else if dtype.is_integer() && (!is_direct || self.function == Mean) {
+            for at in 0..count {
+                let result = integer::read(DType::I64, if is_direct { y.bytes } else { from }, at);
+                integer::write(dtype, y.bytes, at, binary::of_integers(Function::Div, dtype, result, divisor as i64));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Folds the middle axis of `[outer, len, inner]`.
+fn reduce(fold: Fold, from: &[u8], len: usize, inner: usize, to: &mut [u8]) {
+    let [width, to_width] = fold.widths();
+    for_channels(to, inner, to_width, len, &|outer, channel, to, spare| {
+        let from = from.get((outer * len * inner + channel) * width..).unwrap_or_default();
+        fold.run(from, Taps::line(len, inner), to, spare);
+    });
 }

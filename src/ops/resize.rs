@@ -1,8 +1,11 @@
 //! Scaling of images.
 
-use super::{Input, Operator, Output};
+use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
-use crate::tensor::*;
+use crate::kernels::resize::{Between, Column, Scaling, bilinear_scratch};
+use crate::tensor::{ALIGNMENT, DType, TensorType};
+use crate::{ensure, pool};
+use bytemuck::cast_slice_mut;
 
 /// Takes an NHWC image: of any dtype for the nearest neighbour, and of float32, int8 or uint8 if `bilinear`.
 /// The output has its dtype and quantization.
@@ -17,12 +20,76 @@ pub struct Resize {
     pub single_precision: bool,
 }
 
-impl Operator for Resize {
-    fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        crate::bail!(Unsupported, "Resize has no kernel")
+impl Resize {
+    /// Where output `at` reads along an axis of length `input`. The nearest neighbour is the first.
+    fn source(&self, axis: usize, at: usize, input: usize) -> Between {
+        let round = |value: f64| if self.single_precision { f64::from(value as f32) } else { value };
+        let inset = usize::from(self.align_corners && self.size[axis] > 1);
+        let ratio = round((input - inset) as f64 / (self.size[axis] - inset) as f64);
+        let half = if self.half_pixel { 0.5 } else { 0.0 };
+        let scaled = round((at as f64 + half) * ratio);
+        let position = match self.bilinear {
+            true => round(scaled - half),
+            false if self.align_corners => scaled + 0.5,
+            false => scaled,
+        };
+        let first = (position as usize).min(input - 1);
+        Between { first, second: (position.ceil() as usize).min(input - 1), share: (position - first as f64) as f32 }
     }
 
-    fn run(&self, _: &[Input], _: &mut [Output], _: &mut [u8]) -> Result<()> {
-        crate::bail!(Unsupported, "Resize has no kernel")
+    /// The bytes of scratch for the table of columns, and for each thread.
+    fn scratch_parts(&self, x: &TensorType) -> (usize, usize) {
+        let table = self.size[1].saturating_mul(size_of::<Column>()).div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
+        (table, if self.bilinear { bilinear_scratch(self.size[1] * x.shape.channels()) } else { 0 })
+    }
+}
+
+impl Operator for Resize {
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        let [x] = arity(inputs)?;
+        if self.bilinear {
+            expect_dtype(x, &[DType::F32, DType::I8, DType::U8], "the input of a bilinear Resize")?;
+        }
+        let [batch, _, _, channels] = x.shape.fixed("the input of Resize")?;
+        let y = x.with_dims(&[batch, self.size[0], self.size[1], channels])?;
+        ensure!(x.count() > 0 || y.count() == 0, InvalidInput, "{x} is empty, and cannot be resized to {}", y.shape);
+        Ok(vec![y])
+    }
+
+    fn scratch(&self, inputs: &[TensorType], _: &[TensorType]) -> usize {
+        let (table, per_thread) = self.scratch_parts(&inputs[0]);
+        table.saturating_add(pool::scratch_for_threads(per_thread))
+    }
+
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
+        let x = inputs[0];
+        let ([_, height, width, channels], dtype) = (x.ty.shape.fixed("an image")?, x.ty.dtype);
+        let ((table, per_thread), pixel_bytes) = (self.scratch_parts(x.ty), channels * dtype.size());
+        let (table, scratch) = scratch.split_at_mut(table);
+        let columns: &mut [Column] = cast_slice_mut(&mut table[..self.size[1] * size_of::<Column>()]);
+        for (at, column) in columns.iter_mut().enumerate() {
+            *column = self.source(1, at, width).to_column(pixel_bytes);
+        }
+        let rows = |row: usize| {
+            let (image, within) = (row / self.size[0] * height, self.source(0, row % self.size[0], height));
+            Between { first: image + within.first, second: image + within.second, ..within }
+        };
+        let scaling = Scaling { from: x.bytes, dtype, channels, row_bytes: width * pixel_bytes, columns, rows: &rows };
+        let (row_bytes, row_work) = (self.size[1] * pixel_bytes, self.size[1].saturating_mul(channels + 4));
+        pool::for_rows_with_scratch(
+            outputs[0].bytes,
+            row_bytes,
+            row_work,
+            scratch,
+            per_thread,
+            &|first, to, scratch| {
+                if self.bilinear { scaling.bilinear(first, to, scratch) } else { scaling.nearest(first, to) }
+            },
+        );
+        Ok(())
+    }
+
+    fn work(&self, _: &[TensorType], outputs: &[TensorType]) -> u64 {
+        outputs[0].count() as u64 * if self.bilinear { 3 } else { 1 }
     }
 }

@@ -1,8 +1,10 @@
 //! Softmax and its logarithm.
 
-use super::{Input, Operator, Output};
+use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
-use crate::tensor::*;
+use crate::kernels::rows::softmax;
+use crate::pool;
+use crate::tensor::{DType, TensorType};
 
 /// Of `beta * x`, along the last axis of a float32 tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,11 +14,17 @@ pub struct Softmax {
 }
 
 impl Operator for Softmax {
-    fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        crate::bail!(Unsupported, "Softmax has no kernel")
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        let [x] = arity(inputs)?;
+        expect_dtype(x, &[DType::F32], "the input of Softmax")?;
+        Ok(vec![x.with_dtype(DType::F32)])
     }
 
-    fn run(&self, _: &[Input], _: &mut [Output], _: &mut [u8]) -> Result<()> {
-        crate::bail!(Unsupported, "Softmax has no kernel")
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
+        let (x, channels) = (inputs[0].values(), inputs[0].ty.shape.channels());
+        pool::for_rows(outputs[0].values(), channels, 6 * channels + 16, &|first, to| {
+            softmax(&x[first * channels..][..to.len()], channels, self.beta, self.log, to)
+        });
+        Ok(())
     }
 }

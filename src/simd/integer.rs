@@ -83,6 +83,23 @@ impl I16x8 {
 
 /// Signed bytes are handled as unsigned ones with the top bit flipped, which adds 128.
 impl U8x16 {
+    /// Each lane's own number.
+    #[inline(always)]
+    pub fn indices() -> Self {
+        Self::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+    }
+
+    /// The 16 bytes from `at`, with zeros for those beyond the end.
+    #[inline(always)]
+    pub fn load_padded(from: &[u8], at: usize) -> Self {
+        #[cold]
+        #[inline(never)]
+        fn load_end(from: &[u8]) -> U8x16 {
+            U8x16::load_tail(from, 0)
+        }
+        from[at..].first_chunk().map_or_else(|| load_end(&from[at..]), Self::load)
+    }
+
     #[inline(always)]
     pub fn to_words(self) -> I32x4 {
         I32x4(self.0)

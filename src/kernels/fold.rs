@@ -1,0 +1,274 @@
+//! Folds a window of taps into one value for each channel: the loop of both reduction and pooling.
+//!
+//! Many taps are folded in halves, so that the error of a sum grows with the logarithm of its length.
+
+use super::binary::{Function, of_integers};
+use super::copy::copy_bytes;
+use super::{cast, integer};
+use crate::pool;
+use crate::simd::{F32x4, I16x8, I32x4, U8x16};
+use crate::tensor::DType;
+use bytemuck::cast_slice_mut;
+
+/// The taps in one sweep. The sum of that many bytes fits 16 bits.
+const MAX_SWEEP: usize = 128;
+/// With fewer channels than this, neighbouring taps are taken as more channels, to fill the vectors.
+const FEW_CHANNELS: usize = 8;
+/// Room for 31 and then 7 partial results for each of so few channels.
+const SPARE_WORDS: usize = 38 * FEW_CHANNELS;
+
+/// Strides are in elements. The channels of a tap lie together.
+#[derive(Clone, Copy)]
+pub struct Taps {
+    pub rows: usize,
+    pub row_stride: usize,
+    pub columns: usize,
+    pub column_stride: usize,
+}
+
+impl Taps {
+    pub fn line(columns: usize, column_stride: usize) -> Self {
+        Taps { rows: 1, row_stride: 0, columns, column_stride }
+    }
+}
+
+/// A `flip` is bits to invert before and after, which makes a minimum of a maximum, or signed bytes unsigned.
+#[derive(Clone, Copy)]
+pub enum Fold {
+    Sum,
+    SumOfSquares,
+    Product,
+    /// NaN wins.
+    Max {
+        flip: i32,
+    },
+    /// Passes over NaN.
+    MaxOfNumbers,
+    WordSum,
+    WordMax {
+        flip: i32,
+    },
+    ByteMax {
+        flip: u8,
+    },
+    /// Gives floats.
+    ByteSum {
+        flip: u8,
+        zero_point: i32,
+    },
+    /// Gives 64 bits.
+    Integers {
+        function: Function,
+        dtype: DType,
+    },
+}
+
+/// Calls `task(pixel, first_channel, to, spare)` on runs of channels that cover `to`, on all threads.
+pub fn for_channels(to: &mut [u8], channels: usize, width: usize, taps: usize, task: &ChannelTask) {
+    let unit = if channels.is_multiple_of(16) { 16 } else { channels };
+    pool::for_rows(to, unit * width, taps.max(1).saturating_mul(unit), &|first, mut to| {
+        let (mut pixel, mut channel, mut spare) =
+            (first * unit / channels, first * unit % channels, [0u64; SPARE_WORDS]);
+        while !to.is_empty() {
+            let (own, rest) = to.split_at_mut(to.len().min((channels - channel) * width));
+            task(pixel, channel, own, cast_slice_mut(&mut spare));
+            (pixel, channel, to) = (pixel + 1, 0, rest);
+        }
+    });
+}
+
+pub type ChannelTask<'a> = dyn Fn(usize, usize, &mut [u8], &mut [u8]) + Sync + 'a;
+
+impl Fold {
+    /// The bytes in an element that it reads, and in one that it writes.
+    pub fn widths(self) -> [usize; 2] {
+        match self {
+            Fold::ByteMax { .. } => [1, 1],
+            Fold::ByteSum { .. } => [1, 4],
+            Fold::Integers { dtype, .. } => [dtype.size(), 8],
+            _ => [4, 4],
+        }
+    }
+
+    /// The fold that joins partial results of this one.
+    pub fn of_partials(self) -> Fold {
+        match self {
+            Fold::SumOfSquares | Fold::ByteSum { .. } => Fold::Sum,
+            Fold::Integers { function, dtype } if dtype.size() < 8 => Fold::Integers { function, dtype: DType::I64 },
+            _ => self,
+        }
+    }
+
+    /// `from` starts at the first channel of the first tap. `spare` comes from `for_channels`.
+    pub fn run(self, from: &[u8], mut taps: Taps, to: &mut [u8], spare: &mut [u8]) {
+        if taps.row_stride == taps.columns.wrapping_mul(taps.column_stride) {
+            taps = Taps::line(taps.rows * taps.columns, taps.column_stride);
+        }
+        let ([width, to_width], channels) = (self.widths(), taps.column_stride);
+        if taps.rows != 1 || taps.columns < 16 || channels >= FEW_CHANNELS || channels * to_width != to.len() {
+            return self.fold(from, taps, to);
+        }
+        let group = if taps.columns < 64 { 4 } else { 16 };
+        let (groups, left) = (taps.columns / group, taps.columns % group);
+        let (partials, spare) = spare.split_at_mut((group + left) * to.len());
+        let (grouped, single) = partials.split_at_mut(group * to.len());
+        self.fold(from, Taps::line(groups, group * channels), grouped);
+        self.fold(&from[groups * group * channels * width..], Taps::line(1, 0), single);
+        self.of_partials().run(partials, Taps::line(group + left, channels), to, spare);
+    }
+
+    fn fold(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        if taps.rows * taps.columns <= MAX_SWEEP {
+            self.sweep(from, taps, to)
+        } else {
+            self.fold_halves(from, taps, to)
+        }
+    }
+
+    #[inline(never)]
+    fn fold_halves(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        const BLOCK_BYTES: usize = 512;
+        let ([width, to_width], mut first, mut second) = (self.widths(), taps, taps);
+        let offset = if taps.rows > 1 {
+            (first.rows, second.rows) = (taps.rows / 2, taps.rows.div_ceil(2));
+            first.rows * taps.row_stride
+        } else {
+            (first.columns, second.columns) = (taps.columns / 2, taps.columns.div_ceil(2));
+            first.columns * taps.column_stride
+        };
+        let mut halves = [0u64; 2 * BLOCK_BYTES / 8];
+        let halves: &mut [u8] = cast_slice_mut(&mut halves);
+        for (block, to) in to.chunks_mut(BLOCK_BYTES).enumerate() {
+            let from = &from[block * (BLOCK_BYTES / to_width) * width..];
+            self.fold(from, first, &mut halves[..to.len()]);
+            self.fold(&from[offset * width..], second, &mut halves[BLOCK_BYTES..][..to.len()]);
+            self.of_partials().sweep(halves, Taps::line(2, BLOCK_BYTES / to_width), to);
+        }
+    }
+
+    fn sweep(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        let width = self.widths()[0];
+        let sweep = Sweep {
+            from,
+            taps: Taps {
+                row_stride: taps.row_stride.wrapping_mul(width),
+                column_stride: taps.column_stride.wrapping_mul(width),
+                ..taps
+            },
+        };
+        let (float, bits) = (F32x4::from_bits, |value: f32| value.to_bits() as i32);
+        match self {
+            Fold::Sum => sweep.words::<true>(0, 0, to, |sum, x| (float(sum) + float(x)).to_bits()),
+            Fold::SumOfSquares => {
+                sweep.words::<false>(0, 0, to, |sum, x| float(x).mul_add(float(x), float(sum)).to_bits())
+            }
+            Fold::Product => sweep.words::<false>(bits(1.0), 0, to, |product, x| (float(product) * float(x)).to_bits()),
+            Fold::Max { flip } => {
+                sweep.words::<true>(bits(f32::NEG_INFINITY), flip, to, |max, x| float(max).maximum(float(x)).to_bits())
+            }
+            Fold::MaxOfNumbers => {
+                sweep.words::<true>(bits(f32::NEG_INFINITY), 0, to, |max, x| float(max).at_least(float(x)).to_bits())
+            }
+            Fold::WordSum => sweep.words::<false>(0, 0, to, |sum, x| sum + x),
+            Fold::WordMax { flip } => sweep.words::<false>(i32::MIN, flip, to, I32x4::max),
+            Fold::ByteMax { flip } => sweep.words::<true>(0, i32::from_ne_bytes([flip; 4]), to, |max, x| {
+                max.to_bytes().max(x.to_bytes()).to_words()
+            }),
+            Fold::ByteSum { flip, zero_point } => sweep.byte_sums(flip, zero_point, to),
+            Fold::Integers { function, dtype } => sweep.integers(function, dtype, to),
+        }
+    }
+}
+
+/// Taps with strides in bytes.
+struct Sweep<'a> {
+    from: &'a [u8],
+    taps: Taps,
+}
+
+/// Runs the body with `$at` at each tap's place for the channel at `$first`.
+macro_rules! for_taps {
+    ($sweep:ident, $first:expr, |$at:ident| $body:expr) => {
+        let (Taps { rows, row_stride, columns, column_stride }, mut row_start) = ($sweep.taps, $first);
+        for _ in 0..rows {
+            let mut $at: usize = row_start;
+            for _ in 0..columns {
+                $body;
+                $at = $at.wrapping_add(column_stride);
+            }
+            row_start = row_start.wrapping_add(row_stride);
+        }
+    };
+}
+
+impl Sweep<'_> {
+    /// `WIDE` adds a loop that takes four vectors at once.
+    #[inline(always)]
+    fn words<const WIDE: bool>(&self, identity: i32, flip: i32, to: &mut [u8], step: impl Fn(I32x4, I32x4) -> I32x4) {
+        let (identity, flip, mut done) = (I32x4::splat(identity), I32x4::splat(flip), 0);
+        while WIDE && let Some(to) = to[done..].first_chunk_mut::<64>() {
+            let (mut a, mut b, mut c, mut d) = (identity, identity, identity, identity);
+            for_taps!(self, done, |at| {
+                let tap: &[u8; 64] = self.from[at..].first_chunk().unwrap();
+                a = step(a, U8x16::load_at(tap, 0).to_words() ^ flip);
+                b = step(b, U8x16::load_at(tap, 16).to_words() ^ flip);
+                c = step(c, U8x16::load_at(tap, 32).to_words() ^ flip);
+                d = step(d, U8x16::load_at(tap, 48).to_words() ^ flip);
+            });
+            (a ^ flip).to_bytes().store_at(to, 0);
+            (b ^ flip).to_bytes().store_at(to, 16);
+            (c ^ flip).to_bytes().store_at(to, 32);
+            (d ^ flip).to_bytes().store_at(to, 48);
+            done += 64;
+        }
+        while done < to.len() {
+            let mut result = identity;
+            for_taps!(self, done, |at| result = step(result, U8x16::load_padded(self.from, at).to_words() ^ flip));
+            store_first((result ^ flip).to_bytes(), &mut to[done..]);
+            done += 16;
+        }
+    }
+
+    fn byte_sums(&self, flip: u8, zero_point: i32, to: &mut [u8]) {
+        let zeros = I32x4::splat((self.taps.rows * self.taps.columns) as i32 * (zero_point + i32::from(flip)));
+        let real = |[low, high]: [I32x4; 2]| [(low - zeros).to_f32().to_bits(), (high - zeros).to_f32().to_bits()];
+        let flip = U8x16::splat(flip);
+        for (block, to) in to.chunks_mut(64).enumerate() {
+            let (mut low, mut high) = (I16x8::splat(0), I16x8::splat(0));
+            for_taps!(self, 16 * block, |at| {
+                let halves = (U8x16::load_padded(self.from, at) ^ flip).widen();
+                (low, high) = (low + halves[0], high + halves[1]);
+            });
+            let mut sums = [0; 16];
+            cast::store_words(real(low.widen()), real(high.widen()), &mut sums);
+            copy_bytes(&bytemuck::cast_slice(&sums)[..to.len()], to);
+        }
+    }
+
+    fn integers(&self, function: Function, dtype: DType, to: &mut [u8]) {
+        let identity = match function {
+            Function::Maximum => integer::range(dtype)[0],
+            Function::Minimum => integer::range(dtype)[1],
+            _ => (function == Function::Mul).into(),
+        };
+        integer::fill(DType::I64, to, &|channel| {
+            let mut result = identity;
+            for_taps!(self, channel * dtype.size(), |at| {
+                result = of_integers(function, dtype, result, integer::read(dtype, &self.from[at..], 0))
+            });
+            result
+        });
+    }
+}
+
+/// Stores as much of the vector as fits.
+#[inline(never)]
+fn store_first(vector: U8x16, to: &mut [u8]) {
+    if let Some(to) = to.first_chunk_mut() {
+        vector.store(to);
+    } else if let Ok(to) = <&mut [u8; 4]>::try_from(&mut *to) {
+        *to = vector.to_words().to_array()[0].to_le_bytes();
+    } else {
+        copy_bytes(&vector.to_array()[..to.len()], to);
+    }
+}

@@ -1,0 +1,126 @@
+//! Softmax and the normalizations, which see a row of floats whole.
+
+use super::binary::{self, Function, UNBOUNDED};
+use super::math::{self, k};
+use crate::simd::{F32x4, Operand, zip};
+use bytemuck::cast_slice_mut;
+
+/// The largest of `sign * x` that is not NaN.
+pub fn peak(row: &[f32], sign: f32) -> f32 {
+    let larger = |peak: f32, x: f32| if peak < x { x } else { peak };
+    let Some(last) = row.last_chunk() else {
+        return row.iter().fold(f32::NEG_INFINITY, |peak, x| larger(peak, sign * x));
+    };
+    let (sign, lowest) = (F32x4::splat(sign), k!(f32::NEG_INFINITY));
+    let (mut even, mut odd) = (lowest, lowest.at_least(F32x4::load(last) * sign));
+    let (pairs, rest) = row.as_chunks::<8>();
+    for pair in pairs {
+        (even, odd) = (even.at_least(F32x4::load_at(pair, 0) * sign), odd.at_least(F32x4::load_at(pair, 4) * sign));
+    }
+    let even = rest.first_chunk().map_or(even, |rest| even.at_least(F32x4::load(rest) * sign));
+    let [a, b, c, d] = even.at_least(odd).to_array();
+    larger(larger(a, b), larger(c, d))
+}
+
+/// The sum of `term(x)`, by halves if the row is long.
+#[inline(always)]
+fn total(row: &[f32], term: impl Fn(F32x4) -> F32x4, half: impl Fn(&[f32]) -> f32) -> f32 {
+    if row.len() > 2048 {
+        let (first, second) = row.split_at((row.len() / 2) & !15);
+        return half(first) + half(second);
+    }
+    let zero = F32x4::splat(0.0);
+    let ((blocks, rest), (mut a, mut b, mut c, mut d)) = (row.as_chunks::<16>(), (zero, zero, zero, zero));
+    for block in blocks {
+        (a, b) = (a + term(F32x4::load_at(block, 0)), b + term(F32x4::load_at(block, 4)));
+        (c, d) = (c + term(F32x4::load_at(block, 8)), d + term(F32x4::load_at(block, 12)));
+    }
+    let (vectors, tail) = rest.as_chunks();
+    let sum = vectors.iter().fold((a + b) + (c + d), |sum, x| sum + term(F32x4::load(x))).sum();
+    tail.iter().fold(sum, |sum, &x| sum + term(F32x4::splat(x)).to_array()[0])
+}
+
+pub fn sum(row: &[f32]) -> f32 {
+    total(row, |x| x, sum)
+}
+
+pub fn sum_of_squares(row: &[f32], center: f32) -> f32 {
+    let from = F32x4::splat(center);
+    total(row, |x| (x - from) * (x - from), |half| sum_of_squares(half, center))
+}
+
+/// Writes `(x - center) * scale`, where `x` is from `from`, or else the old value.
+#[inline(always)]
+fn rescale(from: Option<&[f32]>, center: f32, scale: f32, to: &mut [f32]) {
+    if to.len() >= 8 {
+        return rescale_long(from.map_or(Operand::Target, Operand::of), center, scale, to);
+    }
+    for (at, to) in to.iter_mut().enumerate() {
+        *to = (from.map_or(*to, |from| from[at]) - center) * scale;
+    }
+}
+
+#[inline(never)]
+fn rescale_long(from: Operand, center: f32, scale: f32, to: &mut [f32]) {
+    zip(from, from, cast_slice_mut(to), &|lanes| {
+        let (center, scale) = (F32x4::splat(center), F32x4::splat(scale));
+        lanes.floats::<true>(|x, _| (x - center) * scale);
+    });
+}
+
+/// Short rows go through the exponential together, so that its vectors are full.
+pub fn softmax(from: &[f32], channels: usize, beta: f32, log: bool, to: &mut [f32]) {
+    let (block, sign) = ((1024 / channels).max(1) * channels, 1f32.copysign(beta));
+    for (from, to) in from.chunks(block).zip(to.chunks_mut(block)) {
+        for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
+            rescale(Some(from), sign * peak(from, sign), beta, to);
+        }
+        zip(Operand::Target, Operand::Target, cast_slice_mut(to), &|lanes| {
+            lanes.floats::<false>(|x, _| math::exp_quick(x))
+        });
+        for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
+            let total = sum(to);
+            let (center, scale) = if log {
+                rescale(Some(from), sign * peak(from, sign), beta, to);
+                (math::log(F32x4::splat(total)).to_array()[0], 1.0)
+            } else {
+                (0.0, 1.0 / total)
+            };
+            rescale(None, center, scale, to);
+        }
+    }
+}
+
+/// Writes `(x - center) * scale * gain + offset`.
+pub fn normalize(from: &[f32], center: f32, scale: f32, gain: Option<&[f32]>, offset: Option<&[f32]>, to: &mut [f32]) {
+    zip(Operand::of(from), gain.map_or(Operand::float(1.0), Operand::of), cast_slice_mut(to), &|lanes| {
+        let (center, scale) = (F32x4::splat(center), F32x4::splat(scale));
+        lanes.floats::<true>(|x, gain| (x - center) * scale * gain);
+    });
+    if let Some(offset) = offset {
+        binary::floats_in_place(Function::Add, UNBOUNDED, to, offset);
+    }
+}
+
+/// Writes `x * (bias + alpha * sum) ^ -beta`, where the sum is of the squares within `radius`.
+pub fn local_response(from: &[f32], radius: usize, [bias, alpha, beta]: [f32; 3], to: &mut [f32]) {
+    let add_squares = |from: &[f32], to: &mut [f32]| {
+        zip(Operand::of(from), Operand::Target, cast_slice_mut(to), &|lanes| {
+            lanes.floats::<false>(|x, sum| x.mul_add(x, sum))
+        })
+    };
+    let channels = to.len();
+    to.fill(0.0);
+    add_squares(from, to);
+    for distance in 1..=radius.min(channels - 1) {
+        add_squares(from, &mut to[distance..]);
+        add_squares(&from[distance..], &mut to[..channels - distance]);
+    }
+    zip(Operand::of(from), Operand::Target, cast_slice_mut(to), &|lanes| {
+        lanes.floats::<false>(|x, sum| {
+            let (base, exponent) = (sum.mul_add(F32x4::splat(alpha), F32x4::splat(bias)), F32x4::splat(-beta));
+            let (has_no_log, factor) = (base.less_equal(k!(0.0)), math::exp_shared(math::log(base) * exponent));
+            x * if has_no_log.any() { F32x4::select(has_no_log, binary::power(base, exponent), factor) } else { factor }
+        })
+    });
+}
