@@ -1,0 +1,78 @@
+// What a runtime must offer to be raced. The demo races the same contestants.
+
+export interface Entry {
+  /** The model's URL, or the name of an operation. */
+  model: string;
+  threads: number;
+  device: 'cpu' | 'webgpu';
+  /** The size of a first dimension that the model leaves free. */
+  batch: number;
+  /** The URL of the folder that holds a peer's wasm files. */
+  binaries: string;
+}
+
+export interface Output {
+  name: string;
+  data: ArrayLike<number | bigint>;
+}
+
+export interface OperatorTime {
+  name: string;
+  op: string;
+  ms: number;
+}
+
+export interface Contestant {
+  /** Typed arrays in, typed arrays out. */
+  run(): Promise<Output[]> | Output[];
+  /** How many times `run` does the work. */
+  repeats?: number;
+  threads?: number;
+  profile?(): Promise<OperatorTime[]>;
+  countMacs?(): Promise<number>;
+}
+
+export type Enter = (entry: Entry) => Promise<Contestant>;
+
+/** The mean time of a run in milliseconds, over `ms` or two runs, whichever is longer. */
+export async function lap(contestant: Contestant, ms: number): Promise<number> {
+  const start = performance.now();
+  let runs = 0;
+  for (; runs < 2 || performance.now() - start < ms; runs++) await contestant.run();
+  return (performance.now() - start) / runs / (contestant.repeats ?? 1);
+}
+
+export const withBatch = (shape: Iterable<number>, batch: number): number[] =>
+  [...shape].map((size, axis) => (size >= 0 ? size : axis === 0 ? batch : 1));
+
+const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  float16: Uint16Array,
+  bool: Uint8Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+};
+
+/** The same values every time: floats in [0, 1), bytes of any value, and wider integers small enough to be ids. */
+export function noise(dtype: string, shape: number[]) {
+  const length = shape.reduce((count, size) => count * size, 1);
+  let state = 2463534242;
+  const next = () => {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+    return state >>> 8;
+  };
+  if (dtype === 'int64') return BigInt64Array.from({ length }, () => BigInt(next() % 100));
+  if (dtype === 'uint64') return BigUint64Array.from({ length }, () => BigInt(next() % 100));
+  const data = new ARRAYS[dtype as keyof typeof ARRAYS](length);
+  const isFloat = dtype === 'float32' || dtype === 'float64';
+  const range = dtype === 'bool' ? 2 : data.BYTES_PER_ELEMENT === 1 ? 256 : 100;
+  for (let at = 0; at < length; at++) data[at] = isFloat ? next() / 2 ** 24 : next() % range;
+  return data;
+}

@@ -1,0 +1,56 @@
+// Where one model's time goes: by operator, or by function as Chromium's sampling profiler sees it.
+import { median } from './compare.mjs';
+import { entriesFor, lap, withPages } from './race.mjs';
+import { table } from './tables.mjs';
+
+function totals(times, key) {
+  const groups = new Map();
+  for (const time of times) {
+    const { ms = 0, count = 0 } = groups.get(time[key]) ?? {};
+    groups.set(time[key], { name: time[key], ms: ms + time.ms, count: count + 1 });
+  }
+  return [...groups.values()].toSorted((a, b) => b.ms - a.ms);
+}
+
+function warmedUp(track, model, options, use) {
+  return withPages(track, entriesFor(track, model, options).slice(0, 1), async ([page]) => {
+    await lap(page, 1000);
+    return use(page);
+  });
+}
+
+/** TF.js times each kernel alone, so a graph model's profile shows no fusion. */
+export async function profileOperators(track, model, options) {
+  const runs = await warmedUp(track, model, options, async ({ call }) => {
+    const profiles = [];
+    while (profiles.length < options.laps) profiles.push(await call('profile'));
+    return profiles;
+  });
+  const times = runs[0].map((step, index) => ({ ...step, ms: median(runs.map((run) => run[index].ms)) }));
+  const total = times.reduce((sum, { ms }) => sum + ms, 0);
+  const cells = (ms) => [ms.toFixed(3), `${((100 * ms) / total).toFixed(1)}%`];
+  const steps = times.map(({ op, name, ms }, index) => [`${index} ${op} ${name.slice(0, 60)}`, ...cells(ms)]);
+  const kinds = totals(times, 'op').map(({ name, count, ms }) => [name, count, ...cells(ms)]);
+  return [
+    table([['Step', 'ms', 'Share'], ...steps]),
+    table([['Operator', 'Count', 'ms', 'Share'], ...kinds, ['All', times.length, ...cells(total)]]),
+  ].join('\n\n');
+}
+
+/** Samples the calling thread. Only a quick build has the names of wasm functions. */
+export async function profileFunctions(track, model, options) {
+  const { runMs, profile } = await warmedUp(track, model, options, async ({ page, call }) => {
+    const session = await page.createCDPSession();
+    await session.send('Profiler.enable');
+    await session.send('Profiler.setSamplingInterval', { interval: 200 });
+    await session.send('Profiler.start');
+    return { runMs: await call('lap', 100 * options.laps), ...(await session.send('Profiler.stop')) };
+  });
+  const hits = profile.nodes
+    .map(({ callFrame, hitCount }) => ({ name: callFrame.functionName || '(anonymous)', ms: hitCount }))
+    .filter(({ name }) => name !== '(idle)');
+  const total = hits.reduce((sum, { ms }) => sum + ms, 0);
+  const cells = (share) => [(runMs * share).toFixed(3), `${(100 * share).toFixed(1)}%`];
+  const rows = totals(hits, 'name').map(({ name, ms }) => [name.slice(0, 110), ...cells(ms / total)]);
+  return table([['Function', 'ms', 'Share'], ...rows.slice(0, 30), ['All', ...cells(1)]]);
+}

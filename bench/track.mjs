@@ -1,0 +1,78 @@
+// The browser and the server, and a cold page for each contestant.
+import { build } from 'esbuild';
+import path from 'node:path';
+import { root } from '../scripts/toolchain.mjs';
+import { ISOLATED, launch, serve } from '../tests/support/browser.mjs';
+
+const IMPORTS = {
+  'whippet-ml': '/dist/index.js',
+  'whippet-ml/lite': '/dist/lite.js',
+  '@litertjs/core': '/node_modules/@litertjs/core/dist/index.js',
+  '@litertjs/wasm-utils': '/node_modules/@litertjs/wasm-utils/dist/index.js',
+  ...Object.fromEntries(
+    ['core', 'converter'].map((part) => [
+      `@tensorflow/tfjs-${part}`,
+      `/node_modules/@tensorflow/tfjs-${part}/dist/tf-${part}.fesm.min.js`,
+    ]),
+  ),
+};
+
+const BINARIES = {
+  litert: '/node_modules/@litertjs/core/wasm/',
+  'official-tfjs': '/node_modules/@tensorflow/tfjs-backend-wasm/dist/',
+};
+
+async function makePages() {
+  const { outputFiles } = await build({
+    entryPoints: [path.join(root, 'bench', 'page', 'main.ts')],
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    minifyWhitespace: true,
+    external: Object.keys(IMPORTS),
+    outdir: '/',
+    write: false,
+  });
+  return {
+    '/index.html': `<!doctype html><script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>
+      <body><script type="module" src="main.js"></script>`,
+    ...Object.fromEntries(outputFiles.map((file) => [`/${path.basename(file.path)}`, file.text])),
+  };
+}
+
+export async function openTrack({ browser: name, device, threads, flag: flags }) {
+  const folders = { '/dist/': path.join(root, 'dist'), '/node_modules/': path.join(root, 'node_modules') };
+  const server = await serve({ folders, pages: await makePages(), headers: ISOLATED });
+  const browser = await launch(name, [...flags, ...(device === 'webgpu' ? ['--enable-unsafe-webgpu'] : [])]);
+  return {
+    version: await browser.version(),
+
+    /** Serves a model's file with those beside it, and gives its URL. */
+    publish(file) {
+      const prefix = `/models/${Object.keys(folders).length}/`;
+      folders[prefix] = path.dirname(file);
+      return server.url + prefix + encodeURIComponent(path.basename(file));
+    },
+
+    /** Resolves after the contestant's first result, in a context that has nothing cached. */
+    async enter(entry) {
+      const options = { device, threads, batch: 1, binaries: BINARIES[entry.contestant], ...entry };
+      const context = await browser.createBrowserContext();
+      const page = await context.newPage();
+      const call = (method, argument) =>
+        page.evaluate(async (key, value) => (await globalThis.started)[key](value), method, argument);
+      try {
+        await page.goto(`${server.url}/#${encodeURIComponent(JSON.stringify(options))}`);
+        return { page, call, coldMs: (await call('describe')).coldMs, close: () => context.close() };
+      } catch (error) {
+        await context.close();
+        throw new Error(`${entry.contestant}: ${error.message}`, { cause: error });
+      }
+    },
+
+    async close() {
+      await browser.close();
+      server.close();
+    },
+  };
+}
