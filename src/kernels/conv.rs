@@ -14,7 +14,7 @@ use bytemuck::cast_slice_mut;
 
 /// Rows in one call of the tiles. Like every cut of the rows, it is a multiple of both tile heights.
 const BLOCK_ROWS: usize = 96;
-const ROW_MULTIPLE: usize = 12;
+pub const ROW_MULTIPLE: usize = 12;
 const WINDOW_BYTES: usize = 96 << 10;
 
 /// Where sums go: the tile's own finish, and then whatever else is fused, while the block is in cache.
@@ -256,7 +256,7 @@ impl Convolution<'_> {
 }
 
 /// The first of the fewest, nearly equal parts of `len` rows that are each at most `most`, a multiple of `ROW_MULTIPLE`.
-fn share(len: usize, most: usize) -> usize {
+pub fn share(len: usize, most: usize) -> usize {
     len.div_ceil(len.div_ceil(most)).next_multiple_of(ROW_MULTIPLE).min(len)
 }
 

@@ -28,3 +28,4 @@ pub mod scratch;
 pub mod transpose_conv;
 pub mod unary;
 pub mod window;
+pub mod winograd;

@@ -4,7 +4,7 @@ use super::binary::{Binary, UNBOUNDED};
 use super::lookup::Lookup;
 use super::prelu::Prelu;
 use super::unary::Unary;
-use super::{Operator, expect_dtype};
+use super::{Op, Operator, expect_dtype};
 use crate::error::Result;
 use crate::kernels::feed::Source;
 use crate::tensor::{DType, Quant, TensorType};
@@ -153,5 +153,27 @@ impl Epilogue {
             value = stage.infer(&value, if stage.has_operand() { operands.next() } else { None })?;
         }
         Ok(value)
+    }
+}
+
+macro_rules! epilogue_of {
+    ($op:expr, $($reference:tt)+) => {
+        match $op {
+            Op::Conv(op) => Some($($reference)+ op.epilogue),
+            Op::Depthwise(op) => Some($($reference)+ op.epilogue),
+            Op::MatMul(op) => Some($($reference)+ op.epilogue),
+            Op::TransposeConv(op) => Some($($reference)+ op.epilogue),
+            _ => None,
+        }
+    };
+}
+
+impl Op {
+    pub fn epilogue(&self) -> Option<&Epilogue> {
+        epilogue_of!(self, &)
+    }
+
+    pub fn epilogue_mut(&mut self) -> Option<&mut Epilogue> {
+        epilogue_of!(self, &mut)
     }
 }

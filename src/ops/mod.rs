@@ -46,6 +46,7 @@ pub mod unary;
 pub mod unique;
 pub mod view;
 pub mod warp;
+pub mod winograd;
 
 pub use crate::kernels::window;
 pub use crate::named::Named;
@@ -129,6 +130,7 @@ operators! {
     unary::Unary,
     unique::Unique,
     view::View,
+    winograd::Winograd,
     warp::Crop,
     warp::Project,
     warp::Rotate,

@@ -4,8 +4,10 @@ mod support;
 
 mod arrange;
 mod fft;
+mod fusion;
 mod gather;
 mod generate;
+mod machines;
 mod products;
 mod search;
 mod view;

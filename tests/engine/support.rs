@@ -65,6 +65,7 @@ pub struct Data {
 
 impl Data {
     pub fn new<T: Pod>(dtype: DType, dims: &[usize], values: &[T]) -> Data {
+        crate::machines::emulate_requested();
         let ty = TensorType::new(dtype, dims).unwrap();
         assert_eq!(ty.bytes().unwrap(), size_of_val(values));
         Data { ty, bytes: bytemuck::cast_slice(values).to_vec() }

@@ -1,5 +1,7 @@
 //! Rewrites that keep a graph's outputs and make it quicker.
 
+mod products;
+
 use super::Graph;
 use crate::error::Result;
 
@@ -7,6 +9,14 @@ crate::named_enum! {
     pub enum Pass {
         /// Drops nodes that no output needs.
         Prune,
+        /// Folds zero padding into convolutions.
+        Pads,
+        /// Fuses element-wise operators into the product before them.
+        Epilogues,
+        /// Joins depthwise convolutions with their pointwise neighbours. For the CPU only.
+        Bottlenecks,
+        /// Runs dense 3 by 3 convolutions by Winograd's algorithm. For the CPU only.
+        Winograd,
     }
 }
 
@@ -14,6 +24,21 @@ crate::named_enum! {
 pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()> {
     if enabled(Pass::Prune) {
         prune(graph);
+    }
+    if enabled(Pass::Pads) {
+        products::pads::fold(graph)?;
+    }
+    if enabled(Pass::Prune) {
+        prune(graph);
+    }
+    if enabled(Pass::Epilogues) {
+        products::epilogues::fuse(graph)?;
+    }
+    if enabled(Pass::Bottlenecks) {
+        products::bottlenecks::fuse(graph)?;
+    }
+    if enabled(Pass::Winograd) {
+        products::winograd::choose(graph);
     }
     Ok(())
 }

@@ -1,0 +1,33 @@
+//! A convolution pads for free, so it takes over a `Pad` of zeros around its image.
+
+use super::Merger;
+use crate::error::Result;
+use crate::graph::{Graph, Node, types};
+use crate::ops::Op;
+use crate::ops::pad::{Pad, PadMode};
+
+pub fn fold(graph: &mut Graph) -> Result<()> {
+    Merger::visit(graph, |merger, node| Ok(without_pad(merger, &node).unwrap_or(node)))
+}
+
+fn without_pad(merger: &Merger, node: &Node) -> Option<Node> {
+    let image = node.inputs.first()?;
+    let (_, pad) = merger.producer(image)?;
+    let Op::Pad(Pad { edges, mode: PadMode::Constant }) = &pad.op else { return None };
+    let [[0, 0], [top, _], [left, _], [0, 0]] = edges[..] else { return None };
+    let zero = image.ty.quant.map_or(0, |quant| quant.zero_point).to_le_bytes();
+    let fill = merger.graph.storage(&pad.inputs[1])?.bytes().ok()?;
+    if pad.outputs[0].ty.shape != image.ty.shape || Some(fill) != zero.get(..fill.len()) {
+        return None;
+    }
+    let mut folded = node.clone();
+    let slides = match &mut folded.op {
+        Op::Conv(op) => &mut op.slides,
+        Op::Depthwise(op) => &mut op.slides,
+        _ => return None,
+    };
+    (slides[0].before, slides[1].before) = (slides[0].before + top, slides[1].before + left);
+    folded.inputs[0].id = pad.inputs[0].id;
+    folded.inputs[0].ty.shape = pad.inputs[0].ty.shape;
+    folded.op.infer(&types(&folded.inputs)).is_ok().then_some(folded)
+}
