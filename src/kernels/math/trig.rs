@@ -17,7 +17,8 @@ fn quarter_turns(x: F32x4) -> (I32x4, F32x4, F32x4) {
     if k!(LARGE).less(size).any() {
         let (mut turn_lanes, mut r_lanes) = (turns.to_array(), r.to_array());
         for (lane, size) in size.to_array().into_iter().enumerate().filter(|(_, size)| *size > LARGE) {
-            (turn_lanes[lane], r_lanes[lane]) = split_large(size);
+            let (turns, rest) = split_large(size);
+            (turn_lanes[lane], r_lanes[lane]) = (turns, rest as f32);
         }
         (turns, r) = (I32x4::from_array(turn_lanes), F32x4::from_array(r_lanes));
     }
@@ -26,11 +27,11 @@ fn quarter_turns(x: F32x4) -> (I32x4, F32x4, F32x4) {
 }
 
 /// Payne and Hanek's reduction: the mantissa times those 96 bits of `2 / pi` that matter at its exponent.
-fn split_large(size: f32) -> (i32, f32) {
+fn split_large(size: f32) -> (i32, f64) {
     const BITS: [u32; 8] =
         [0, 0xa2f9_836e, 0x4e44_1529, 0xfc27_57d1, 0xf534_ddc0, 0xdb62_9599, 0x3c43_9041, 0xfe51_63ab];
     if size.is_infinite() {
-        return (0, f32::NAN);
+        return (0, f64::NAN);
     }
     let (mantissa, skipped) =
         (u64::from(size.to_bits() & 0x7f_ffff | 0x80_0000), (size.to_bits() >> 23) as usize - 120);
@@ -41,7 +42,7 @@ fn split_large(size: f32) -> (i32, f32) {
     // A fraction of a whole turn, in 64 bits.
     let angle = (product(0) << 32).wrapping_add(product(1)).wrapping_add(product(2) >> 32);
     let rest = (angle << 2) as i64 as f64 * (std::f64::consts::FRAC_PI_2 / 18_446_744_073_709_551_616.0);
-    ((angle.wrapping_add(1 << 61) >> 62) as i32, rest as f32)
+    ((angle.wrapping_add(1 << 61) >> 62) as i32, rest)
 }
 
 fn odd(turns: I32x4) -> I32x4 {
@@ -65,10 +66,21 @@ pub fn cos(x: F32x4) -> F32x4 {
     sine_ahead(x, 1)
 }
 
-/// 5 ULP, for every float.
+/// 5 ULP. Large arguments are rounded only once, which TF.js's tests need near a pole.
 pub fn tan(x: F32x4) -> F32x4 {
     let (turns, sin, cos) = quarter_turns(x);
-    F32x4::select(odd(turns), -cos / sin, sin / cos).times_sign(x)
+    let mut tan = F32x4::select(odd(turns), -cos / sin, sin / cos);
+    if k!(LARGE).less(x.abs()).any() {
+        let mut lanes = tan.to_array();
+        for (lane, size) in x.abs().to_array().into_iter().enumerate().filter(|(_, size)| *size > LARGE) {
+            let (turns, r) = split_large(size);
+            // Lambert's continued fraction for `r / tan(r)`.
+            let ratio = (0..8).rev().fold(17.0, |rest, term| f64::from(2 * term + 1) - r * r / rest);
+            lanes[lane] = (if turns & 1 == 1 { -ratio / r } else { r / ratio }) as f32;
+        }
+        tan = F32x4::from_array(lanes);
+    }
+    tan.times_sign(x)
 }
 
 /// 3 ULP, with C's results for zeros and infinities.
