@@ -70,14 +70,24 @@ function conv3d(scope: Scope, [input, filter]: [Tensor, Tensor], attrs: Attrs): 
   );
 }
 
+/** TF.js lets a transposed convolution have more input than its output needs, and ignores the rest. */
+function withinReach(scope: Scope, layout: Layout, dy: Tensor, shape: Shape, window: Shape): Tensor {
+  const needed = outputsOf(layout.slides(shape, window, { ...layout.attrs, dimRoundingMode: 'ceil' }));
+  return needed.reduce(
+    (part, length, at) => sliceAlong(scope, part, at + 1, 0, Math.min(length, dy.shape[at + 1]!)),
+    dy,
+  );
+}
+
 type InputGradient = (scope: Scope, dy: Tensor, filter: Tensor, slides: Slide[], shape: Shape) => Tensor;
 
 const inputGradient = (axes: 2 | 3, depthwise: boolean, compute: InputGradient): Kernel =>
   kernel(['dy', 'filter'], (scope, [gradient, filter], attrs) => {
     const layout = new Layout(attrs, axes);
     const shape = layout.shape(integers(attrs, 'inputShape', 0), 'the input');
-    const dy = layout.enter(scope, gradient, 'dy');
-    const slides = layout.slidesTo(dy.shape, shape, filter.shape, outputChannels(shape, filter.shape, depthwise));
+    const channels = outputChannels(shape, filter.shape, depthwise);
+    const dy = withinReach(scope, layout, layout.enter(scope, gradient, 'dy'), shape, filter.shape);
+    const slides = layout.slidesTo(dy.shape, shape, filter.shape, channels);
     return layout.leave(scope, reshape(compute(scope, dy, toFloat(scope, filter), slides, shape), shape));
   });
 

@@ -3,7 +3,7 @@ import type { DType } from '../engine/dtype.js';
 import { UnsupportedError } from '../engine/errors.js';
 import type { BinaryFunction, UnaryFunction } from '../engine/ops.js';
 import { choice, expectShape, fail, number } from './attrs.js';
-import { kernel, type Attrs, type Kernel, type Scope, type Tensor } from './kernel.js';
+import { kernel, TAKES_STRINGS, type Attrs, type Kernel, type Scope, type Tensor } from './kernel.js';
 import { byRank } from './strings.js';
 import { reshape } from './views.js';
 
@@ -28,6 +28,10 @@ export function convert(scope: Scope, x: Tensor, dtype: Tensor['dtype']): Tensor
 
 export const toFloat = (scope: Scope, x: Tensor): Tensor => convert(scope, x, 'float32');
 
+/** Gives a result the dtype of its input. Like a typed array of that dtype, it drops a fraction even for bool. */
+const narrow = (scope: Scope, y: Tensor, dtype: Tensor['dtype']): Tensor =>
+  cast(scope, dtype === 'bool' ? cast(scope, y, 'int32') : y, dtype);
+
 /** Bool counts as int32. */
 export const toNumber = (scope: Scope, x: Tensor): Tensor => (x.dtype === 'bool' ? cast(scope, x, 'int32') : x);
 
@@ -46,7 +50,7 @@ export const binary = (scope: Scope, fn: BinaryFunction, a: Tensor, b: Tensor): 
 
 /** A function of real numbers. The result has the input's dtype, as on TF.js's other backends. */
 const real = (fn: UnaryFunction, params?: (attrs: Attrs) => Params): Kernel =>
-  kernel(['x'], (scope, [x], attrs) => cast(scope, unary(scope, fn, toFloat(scope, x), params?.(attrs)), x.dtype));
+  kernel(['x'], (scope, [x], attrs) => narrow(scope, unary(scope, fn, toFloat(scope, x), params?.(attrs)), x.dtype));
 
 /** A function whose result has a dtype of its own. */
 const ofFloat = (fn: UnaryFunction, params?: (attrs: Attrs) => Params): Kernel =>
@@ -143,7 +147,7 @@ export const ELEMENTS = {
 
   Add: pairwise('Add'),
   Atan2: kernel(['a', 'b'], (scope, [a, b]) =>
-    cast(scope, binary(scope, 'Atan2', toFloat(scope, a), toFloat(scope, b)), wider(a, b)),
+    narrow(scope, binary(scope, 'Atan2', toFloat(scope, a), toFloat(scope, b)), wider(a, b)),
   ),
   BitwiseAnd: pairwise('And'),
   FloorDiv: kernel(['a', 'b'], (scope, [a, b]) => cast(scope, arithmetic(scope, 'FloorDiv', a, b), 'int32')),
@@ -172,9 +176,11 @@ export const ELEMENTS = {
       return arithmetic(scope, 'Add', sum, term);
     }),
   ),
-  Cast: kernel(['x'], (scope, [x], attrs) => cast(scope, x, choice(attrs, 'dtype', [...NUMERIC, 'string'])), {
-    takesStrings: true,
-  }),
+  Cast: kernel(
+    ['x'],
+    (scope, [x], attrs) => cast(scope, x, choice(attrs, 'dtype', [...NUMERIC, 'string'])),
+    TAKES_STRINGS,
+  ),
   EluGrad: kernel(['dy', 'y'], eluGrad),
   Prelu: kernel(['x', 'alpha'], (scope, [x, alpha]) =>
     scope.apply('Prelu', [toFloat(scope, x), toFloat(scope, alpha)]),

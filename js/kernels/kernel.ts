@@ -6,11 +6,14 @@ import type { Handle, Registry } from '../engine/registry.js';
 
 export type Shape = readonly number[];
 
+/** The registry's own ids are negative. */
+export const NO_ID = 0;
+
 export interface Tensor {
   id: number;
   dtype: DType | 'string';
   shape: Shape;
-  /** Strings stay in JS, so the id of a tensor that has them means nothing. */
+  /** Strings stay in JS, and a tensor that has them has `NO_ID`. */
   strings?: Uint8Array[] | undefined;
 }
 
@@ -26,6 +29,9 @@ export interface Kernel {
   /** Whether its errors go without its name, because TF.js's tests fix their whole text. */
   fixedMessages?: boolean;
 }
+
+export const TAKES_STRINGS = { takesStrings: true };
+export const FIXED_MESSAGES = { fixedMessages: true };
 
 type Operands<Names extends readonly string[]> = Names extends readonly [infer Name, ...infer Rest extends string[]]
   ? Name extends `...${string}`

@@ -1,8 +1,8 @@
 // Pooling, dilation and their gradients.
 import { elementCount } from '../engine/dtype.js';
-import type { Patches } from '../engine/ops.js';
-import { expectRank, fail, flag, show, tuple } from './attrs.js';
-import { range } from './creation.js';
+import type { Patches, Slide } from '../engine/ops.js';
+import { expectRank, fail, flag, sameShape, show, tuple } from './attrs.js';
+import { fill, range } from './creation.js';
 import { binary, cast, scalar, toFloat, unary } from './elements.js';
 import { kernel, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 import { sum } from './reductions.js';
@@ -15,22 +15,42 @@ const pool2d = (fn: Pooling): Kernel =>
   kernel(['x'], (scope, [input], attrs) => {
     const [layout, window] = [new Layout(attrs, 2), tuple(attrs, 'filterSize', 2)];
     const x = layout.enter(scope, input, 'the input');
-    const y = scope.apply('Pool', [x], fn, window, layout.slides(x.shape, window));
+    const slides = layout.slides(x.shape, window);
+    // TF.js takes this for the identity even if padding and strides only cancel out, and its tests fix that.
+    if (elementCount(window) === 1 && sameShape(outputsOf(slides), x.shape.slice(1, 3))) return input;
+    const y = scope.apply('Pool', [x], fn, window, slides);
     return cast(scope, layout.leave(scope, y), input.dtype);
   });
 
 /** Each plane, and then along the depth. */
+function poolVolume(scope: Scope, fn: Pooling, x: Tensor, window: Shape, [deep, ...slides]: Slide[]): Tensor {
+  const [batch, depth, ...plane] = x.shape;
+  const planes = scope.apply('Pool', [reshape(x, [batch! * depth!, ...plane])], fn, window.slice(1), slides);
+  const pooled = planes.shape.slice(1);
+  const columns = reshape(planes, [batch!, depth!, 1, elementCount(pooled)]);
+  return reshape(scope.apply('Pool', [columns], fn, [window[0]!, 1], [deep!, still(1)]), [
+    batch!,
+    deep!.output,
+    ...pooled,
+  ]);
+}
+
 const pool3d = (fn: Pooling): Kernel =>
   kernel(['x'], (scope, [input], attrs) => {
     const [layout, window] = [new Layout(attrs, 3), tuple(attrs, 'filterSize', 3)];
     const x = layout.enter(scope, input, 'the input');
-    const [batch, depth, ...plane] = x.shape;
-    const [deep, ...slides] = layout.slides(x.shape, window);
-    const planes = scope.apply('Pool', [reshape(x, [batch! * depth!, ...plane])], fn, window.slice(1), slides);
-    const pooled = planes.shape.slice(1);
-    const columns = reshape(planes, [batch!, depth!, 1, elementCount(pooled)]);
-    const y = scope.apply('Pool', [columns], fn, [window[0]!, 1], [deep!, still(1)]);
-    return layout.leave(scope, reshape(y, [batch!, deep!.output, ...pooled]));
+    const [size, slides] = [x.shape.slice(1, 4), layout.slides(x.shape, window)];
+    const y = poolVolume(scope, fn, x, window, slides);
+    const missesInput = ({ before, stride, output }: Slide, at: number) =>
+      before >= window[at]! || (output - 1) * stride - before >= size[at]!;
+    if (fn === 'Max' || !slides.some(missesInput)) return layout.leave(scope, y);
+    // In three dimensions, TF.js makes the average of padding alone 0.
+    const isEmpty = unary(
+      scope,
+      'IsNan',
+      poolVolume(scope, fn, fill(scope, [1, ...size, 1], 1, 'float32'), window, slides),
+    );
+    return layout.leave(scope, scope.apply('Select', [isEmpty, scalar(scope, 0), y]));
   });
 
 const patchesTo = (layout: Layout, dy: Tensor, shape: Shape, window: Shape): Patches =>

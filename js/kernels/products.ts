@@ -3,7 +3,7 @@ import { elementCount } from '../engine/dtype.js';
 import { expectRank, fail, flag, show, text } from './attrs.js';
 import { arithmetic, cast, convert, toNumber, wider } from './elements.js';
 import { fused, PLAIN, type Extras } from './epilogue.js';
-import { kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
+import { FIXED_MESSAGES, kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
 import { sum } from './reductions.js';
 import { moveAxis, reshape, transpose } from './views.js';
 
@@ -103,5 +103,5 @@ function einsum(scope: Scope, tensors: [Tensor, ...Tensor[]], attrs: Attrs): Ten
 export const PRODUCTS = {
   _FusedMatMul: kernel(['a', 'b', 'bias?', 'preluActivationWeights?'], matMul),
   BatchMatMul: kernel(['a', 'b'], matMul),
-  Einsum: kernel(['...tensors'], einsum, { fixedMessages: true }),
+  Einsum: kernel(['...tensors'], einsum, FIXED_MESSAGES),
 };

@@ -1,8 +1,9 @@
 // Kernels of ragged tensors. JS keeps the books of the rows, and the engine moves the values.
+// The messages are those that TF.js's tests expect.
 import { elementCount } from '../engine/dtype.js';
 import { fail, refuse, sameShape, show } from './attrs.js';
 import { binary, convert } from './elements.js';
-import { kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
+import { FIXED_MESSAGES, kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
 import { indexArray, pickRows, readIndices } from './rows.js';
 import { byPlace } from './strings.js';
 import { broadcast, reshape } from './views.js';
@@ -56,8 +57,11 @@ function raggedGather(scope: Scope, [values, indices, ...nested]: [Tensor, Tenso
   return [...all.map((splits) => scope.write(splits, 'int32')), pickRows(scope, values, rows)];
 }
 
+const RANGE_INPUTS = ['starts', 'limits', 'deltas'] as const;
+
 function raggedRange(scope: Scope, inputs: [Tensor, Tensor, Tensor]): Tensor[] {
-  if (inputs.some(({ shape }) => shape.length > 1)) fail('starts, limits and deltas must each be a scalar or vector');
+  const matrix = inputs.findIndex(({ shape }) => shape.length > 1);
+  if (matrix >= 0) fail(`${RANGE_INPUTS[matrix]} must be a scalar or vector`);
   const shape = inputs.find((input) => input.shape.length)?.shape ?? [1];
   if (inputs.some((input) => input.shape.length && !sameShape(input.shape, shape))) {
     fail('starts, limits, and deltas must have the same shape');
@@ -161,8 +165,12 @@ function raggedToDense(
 }
 
 export const RAGGED = {
-  RaggedGather: byPlace(kernel(['paramsDenseValues', 'indices', '...paramsNestedSplits'], raggedGather), [0], [-1]),
-  RaggedRange: kernel(['starts', 'limits', 'deltas'], raggedRange),
+  RaggedGather: byPlace(
+    kernel(['paramsDenseValues', 'indices', '...paramsNestedSplits'], raggedGather, FIXED_MESSAGES),
+    [0],
+    [-1],
+  ),
+  RaggedRange: kernel(RANGE_INPUTS, raggedRange, FIXED_MESSAGES),
   RaggedTensorToTensor: byPlace(
     kernel(['shape', 'values', 'defaultValue', '...rowPartitionTensors'], raggedToDense),
     [1, 2],

@@ -4,7 +4,7 @@ import { elementCount } from '../engine/dtype.js';
 import { expectRank, expectShape, fail, show } from './attrs.js';
 import { binary, cast, toNumber } from './elements.js';
 import { segmentSum } from './indexing.js';
-import { kernel, type Kernel, type Scope, type Tensor } from './kernel.js';
+import { FIXED_MESSAGES, kernel, type Kernel, type Scope, type Tensor } from './kernel.js';
 import { indexArray, pickRows, readIndices } from './rows.js';
 import { byPlace } from './strings.js';
 import { axesOf, spliced } from './views.js';
@@ -79,8 +79,6 @@ function sparseReshape(scope: Scope, [indices, from, to]: [Tensor, Tensor, Tenso
   return [scope.write(moved, 'int32', [count, shape.length]), scope.write(shape, 'int32')];
 }
 
-const FIXED = { fixedMessages: true };
-
 const segmentReduction = (isMean: boolean): Kernel =>
   kernel(
     ['data', 'indices', 'segmentIds'],
@@ -109,16 +107,16 @@ const segmentReduction = (isMean: boolean): Kernel =>
       );
       return cast(scope, binary(scope, 'Div', sums, divisors), data.dtype);
     },
-    FIXED,
+    FIXED_MESSAGES,
   );
 
 export const SPARSE = {
   SparseFillEmptyRows: byPlace(
-    kernel(['indices', 'values', 'denseShape', 'defaultValue'], fillEmptyRows, FIXED),
+    kernel(['indices', 'values', 'denseShape', 'defaultValue'], fillEmptyRows, FIXED_MESSAGES),
     [1, 3],
     [1],
   ),
-  SparseReshape: kernel(['inputIndices', 'inputShape', 'newShape'], sparseReshape, FIXED),
+  SparseReshape: kernel(['inputIndices', 'inputShape', 'newShape'], sparseReshape, FIXED_MESSAGES),
   SparseSegmentMean: segmentReduction(true),
   SparseSegmentSum: segmentReduction(false),
 };

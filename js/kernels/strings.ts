@@ -1,9 +1,9 @@
 // Strings stay in JS. A kernel that only moves or compares them runs in the engine, on numbers that stand for them.
 import { fail } from './attrs.js';
-import { hasStrings, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
+import { hasStrings, NO_ID, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 
 export const stringTensor = (strings: Uint8Array[], shape: Shape = [strings.length]): Tensor => ({
-  id: 0,
+  id: NO_ID,
   dtype: 'string',
   shape,
   strings,

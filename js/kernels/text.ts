@@ -1,13 +1,15 @@
 // Kernels that look inside strings.
 import { LimitExceededError } from '../engine/errors.js';
-import { ANY, expectRank, fail, flag, integer, integers, text } from './attrs.js';
+import { ANY, expectRank, fail, flag, integer, integers, number, text } from './attrs.js';
 import { fingerprint } from './fingerprint.js';
-import { kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
+import { kernel, TAKES_STRINGS, type Attrs, type Scope, type Tensor } from './kernel.js';
 import { stringTensor } from './strings.js';
 
 const MAX_N_GRAM_WIDTH = 1024;
 
-export const encode = (string: string): Uint8Array => new TextEncoder().encode(string);
+let encoder: TextEncoder | undefined;
+
+export const encode = (string: string): Uint8Array => (encoder ??= new TextEncoder()).encode(string);
 
 const stringsOf = (x: Tensor): Uint8Array[] => x.strings ?? fail(`the input must be of type string, not ${x.dtype}`);
 
@@ -99,7 +101,10 @@ function nGrams(scope: Scope, [data, dataSplits]: [Tensor, Tensor], attrs: Attrs
 }
 
 function hashBucket(scope: Scope, [input]: [Tensor], attrs: Attrs): Tensor {
-  const buckets = BigInt(integer(attrs, 'numBuckets', 1));
+  const count = number(attrs, 'numBuckets');
+  if (!Number.isInteger(count) || count < 1 || count > 2 ** 32)
+    fail(`numBuckets must be at least 1 and at most 2^32, but is ${count}`);
+  const buckets = BigInt(count);
   return scope.write(
     stringsOf(input).map((bytes) => Number(fingerprint(bytes) % buckets)),
     'int32',
@@ -107,11 +112,9 @@ function hashBucket(scope: Scope, [input]: [Tensor], attrs: Attrs): Tensor {
   );
 }
 
-const TEXTUAL = { takesStrings: true };
-
 export const TEXT = {
-  StaticRegexReplace: kernel(['x'], regexReplace, TEXTUAL),
-  StringNGrams: kernel(['data', 'dataSplits'], nGrams, TEXTUAL),
-  StringSplit: kernel(['input', 'delimiter'], split, TEXTUAL),
-  StringToHashBucketFast: kernel(['input'], hashBucket, TEXTUAL),
+  StaticRegexReplace: kernel(['x'], regexReplace, TAKES_STRINGS),
+  StringNGrams: kernel(['data', 'dataSplits'], nGrams, TAKES_STRINGS),
+  StringSplit: kernel(['input', 'delimiter'], split, TAKES_STRINGS),
+  StringToHashBucketFast: kernel(['input'], hashBucket, TAKES_STRINGS),
 };

@@ -2,7 +2,7 @@
 import { elementCount } from '../engine/dtype.js';
 import type { Axis } from '../engine/ops.js';
 import { ANY, axes, axis, choice, expectRank, fail, integer, integers, show } from './attrs.js';
-import { kernel, type Attrs, type Scope, type Shape, type Tensor } from './kernel.js';
+import { kernel, TAKES_STRINGS, type Attrs, type Scope, type Shape, type Tensor } from './kernel.js';
 import { byPlace } from './strings.js';
 
 export function reshape(x: Tensor, shape: Shape): Tensor {
@@ -249,21 +249,19 @@ function depthToSpace(scope: Scope, [x]: [Tensor], attrs: Attrs): Tensor {
   return reshape(moved, channelsLast ? [batch, ...size, depth] : [batch, depth, ...size]);
 }
 
-const SHARING = { takesStrings: true };
-
 export const VIEWS = {
   DepthToSpace: kernel(['x'], depthToSpace),
   ExpandDims: kernel(
     ['input'],
     (_, [x], attrs) => reshape(x, spliced(x.shape, axis(attrs, 'dim', x.shape.length + 1), 0, 1)),
-    SHARING,
+    TAKES_STRINGS,
   ),
   FlipLeftRight: kernel(['image'], (scope, [image]) => {
     expectRank(image.shape, 4, 'the image');
     return reverse(scope, image, [2]);
   }),
-  Identity: kernel(['x'], (_, [x]) => x, SHARING),
-  Reshape: kernel(['x'], reshapeKernel, SHARING),
+  Identity: kernel(['x'], (_, [x]) => x, TAKES_STRINGS),
+  Reshape: kernel(['x'], reshapeKernel, TAKES_STRINGS),
   Reverse: byPlace(kernel(['x'], (scope, [x], attrs) => reverse(scope, x, axes(attrs, 'dims', x.shape)))),
   Slice: byPlace(kernel(['x'], sliceKernel)),
   SplitV: byPlace(kernel(['x'], splitKernel)),

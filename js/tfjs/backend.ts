@@ -11,7 +11,9 @@ import { ARRAYS, elementCount } from '../engine/dtype.js';
 import { DisposedError } from '../engine/errors.js';
 import type { Registry } from '../engine/registry.js';
 import { cast } from '../kernels/elements.js';
-import { Scope, toArray, type Attrs, type Kernel, type Tensor } from '../kernels/kernel.js';
+import { NO_ID, Scope, toArray, type Attrs, type Kernel, type Tensor } from '../kernels/kernel.js';
+import { stringTensor } from '../kernels/strings.js';
+import { encode } from '../kernels/text.js';
 
 type Values = backend_util.BackendValues;
 
@@ -27,16 +29,14 @@ class Entry {
   ) {}
 }
 
-/** The registry's own ids are negative. */
-const NO_ID = 0;
-
-const encoder = new TextEncoder();
+/** Stands for an element of a string buffer that was never set. */
+const UNSET = new Uint8Array();
 
 /** Other backends leave numbers in arrays of another type than their dtype's, and strings unencoded. */
 function normalize(values: Values | null, shape: readonly number[], dtype: DataType): Values {
   if (dtype === 'string') {
     const strings = (values ?? []) as (Uint8Array | string)[];
-    return Array.from(strings, (item) => (item instanceof Uint8Array ? item : encoder.encode(item)));
+    return strings.map((item) => (typeof item === 'string' ? encode(item) : item));
   }
   const length = elementCount(shape) * (dtype === 'complex64' ? 2 : 1);
   return (values ? toArray(values as ArrayLike<number>, dtype) : new ARRAYS[dtype](length)) as Values;
@@ -163,7 +163,11 @@ export class BackendWasm extends KernelBackend {
   #operand({ dataId, shape }: TensorInfo): Tensor {
     const entry = this.#entry(dataId);
     if (entry.held) {
-      if (entry.dtype === 'string') return { id: NO_ID, dtype: 'string', shape, strings: entry.held as Uint8Array[] };
+      if (entry.dtype === 'string')
+        return stringTensor(
+          Array.from(entry.held as Uint8Array[], (bytes) => bytes ?? UNSET),
+          shape,
+        );
       entry.id = this.#registry.write(entry.held as Float32Array, entry.dtype);
       entry.held = undefined;
     }
