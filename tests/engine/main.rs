@@ -8,6 +8,8 @@ mod fusion;
 mod gather;
 mod generate;
 mod machines;
+mod patches;
 mod products;
 mod search;
 mod view;
+mod warp;
