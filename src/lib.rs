@@ -17,6 +17,7 @@ pub mod ops;
 pub mod graph;
 
 pub mod backend;
+pub mod format;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;

@@ -21,6 +21,31 @@ export interface RawRegistry {
   free(): void;
 }
 
+/** A scale of 0 means no quantization. `labels` names a file that is packed in the model, or is empty. */
+export type RawPort = [
+  name: string,
+  tensor: number,
+  dtype: number,
+  shape: number[],
+  scale: number,
+  zeroPoint: number,
+  labels: string,
+];
+export type RawSignature = [key: string, inputs: RawPort[], outputs: RawPort[]];
+export type RawStep = [name: string, op: string, kernel: string, ms: number, work: number];
+
+export interface RawModel {
+  describe(): RawSignature[];
+  mailbox(): number;
+  input(tensor: number): number;
+  output(tensor: number): number;
+  run(signature: number): void;
+  profile(signature: number): RawStep[];
+  reset(): void;
+  memory(): number;
+  free(): void;
+}
+
 export interface Bindings {
   default(options: {
     module_or_path: WebAssembly.Module;
@@ -28,6 +53,7 @@ export interface Bindings {
   }): Promise<{ memory: WebAssembly.Memory }>;
   connect(host: Host, clock: Performance): void;
   allocate_stack(): number;
+  RawModel: { load(file: Uint8Array, threads: number, memoryLimit: number, entropy: number): RawModel };
   RawRegistry: { create(defers: boolean, threads: number): RawRegistry };
 }
 

@@ -2,5 +2,6 @@
 
 mod heap;
 mod host;
+mod model;
 mod registry;
 mod threads;

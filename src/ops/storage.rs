@@ -49,9 +49,9 @@ impl Storage {
         self.packs.borrow().len()
     }
 
-    /// Frees the bytes of a weight that will only be read through the packs that it already has.
-    pub fn keep_only_packs(&mut self) {
-        (self.bytes, self.released) = (Buffer::default(), true);
+    /// Stands in for a weight that will only be read through the packs that it already has, so that its bytes can go.
+    pub fn only_packs(&self) -> Storage {
+        Storage { bytes: Buffer::default(), released: true, packs: self.packs.clone() }
     }
 }
 

@@ -1,0 +1,91 @@
+// The public types of whippet-ml/lite.
+import type { DType, TypedArray } from '../engine/dtype.js';
+
+/** In Node, a string that is not a URL is a path. */
+export type ModelSource = URL | string | Response | Blob | ArrayBufferLike | ArrayBufferView;
+
+export interface LoadOptions {
+  /** The most threads to use, the caller's included. The default is the number of cores, up to 4. */
+  threads?: number;
+  /** `'auto'` takes a hardware GPU if the whole model can run on it. The default is `'cpu'`. */
+  device?: 'cpu' | 'webgpu' | 'auto';
+  /** How a GPU stores values. The default is `'f32'`. */
+  precision?: 'f32' | 'f16';
+  /** The most bytes that the model's weights, tensors and scratch may take. It also bounds the work of a run. */
+  memoryLimit?: number;
+  /** Called as the file arrives. `total` is undefined while it is not known. */
+  onProgress?: (progress: { loaded: number; total: number | undefined }) => void;
+  /** Makes the load reject with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface TensorInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  /** -1 stands for a dimension that may have any length. */
+  readonly shape: readonly number[];
+  /** The real value of a stored integer `q` is `scale * (q - zeroPoint)`. */
+  readonly quantization?: { readonly scale: number; readonly zeroPoint: number };
+  /** The names of an output's classes, if the model's metadata packs them. */
+  readonly labels?: readonly string[];
+}
+
+export interface Signature {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+}
+
+export type InputData = TypedArray | Uint8ClampedArray;
+
+/** The shape may be left out if the length of the data decides it. */
+export type Input = InputData | { data: InputData; shape?: readonly number[] };
+
+export interface Output {
+  name: string;
+  dtype: DType;
+  shape: number[];
+  /** A copy, which the caller owns. */
+  data: TypedArray;
+}
+
+export interface RunOptions {
+  /** A key of `model.signatures`. */
+  signature?: string;
+}
+
+/** One step of a run. Operators that were fused show as one step, under the name of one of them. */
+export interface ProfileStep {
+  /** The name of the tensor that the step's node gives. */
+  name: string;
+  /** The node's operator in the file, such as `CONV_2D`. */
+  op: string;
+  /** The engine's operator that ran. */
+  kernel: string;
+  ms: number;
+  /** Multiply-adds for a product, and otherwise about the number of elements visited. */
+  work: number;
+}
+
+export interface Model extends Signature {
+  readonly signatures: Readonly<Record<string, Signature>>;
+  readonly device: 'cpu' | 'webgpu';
+  /** Which build of the engine runs it, such as `relaxed-threads`. */
+  readonly build: string;
+  /** The threads that it uses, the caller's included. */
+  readonly threads: number;
+  /** Why there are fewer threads than were wanted, if there are. */
+  readonly threadsObstacle: string | undefined;
+  /** The bytes that its weights, tensors and scratch take now. */
+  readonly memory: number;
+  /** Takes inputs and gives outputs in the model's order. The inputs are read before the call returns. */
+  run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
+  /** Takes inputs and gives outputs by name. */
+  run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
+  /** Runs once, and gives the time of each step. */
+  profile(inputs: readonly Input[] | Readonly<Record<string, Input>>, options?: RunOptions): Promise<ProfileStep[]>;
+  /** Puts the state of recurrent layers and variables back to what it was after loading. */
+  reset(): void;
+  /** Frees its memory. A second call does nothing. */
+  dispose(): void;
+  [Symbol.dispose](): void;
+}
