@@ -32,7 +32,7 @@ crate::named_enum! {
         GeluTanh,
         /// `a * x + b`, clamped from 0 to 1.
         HardSigmoid,
-        /// `x * relu6(x + 3) / 6`.
+        /// `x * relu6(x + 3) / 6`, times `1 + a`.
         HardSwish,
         IsFinite,
         IsInf,
@@ -101,8 +101,9 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Clamp => return lanes.floats::<true>(|x, _| x.at_least(a).at_most(b)),
         HardSigmoid => return lanes.floats::<true>(|x, _| x.mul_add(a, b).at_least(zero).at_most(one)),
         HardSwish => {
-            let (sixth, half) = (k!(1.0 / 6.0), k!(0.5));
-            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).at_least(zero).at_most(one));
+            let top = one + a;
+            let (sixth, half) = (top * k!(1.0 / 6.0), top * k!(0.5));
+            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).at_least(zero).at_most(top));
         }
         LeakyRelu => return lanes.floats::<true>(|x, _| if_less(x, zero, x * a, x)),
         Elu => return lanes.floats::<false>(|x, _| math::elu(x)),

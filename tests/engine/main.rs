@@ -9,6 +9,7 @@ mod gather;
 mod generate;
 mod machines;
 mod patches;
+mod patterns;
 mod products;
 mod search;
 mod view;

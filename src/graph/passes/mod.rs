@@ -1,14 +1,37 @@
 //! Rewrites that keep a graph's outputs and make it quicker.
 
+mod algebra;
+mod clamp;
+mod gate;
+mod matcher;
+mod normalize;
+mod prelu;
 mod products;
+mod softmax;
+mod transpose;
 
 use super::Graph;
 use crate::error::Result;
+use crate::ops::Named;
+use matcher::rewrite;
 
 crate::named_enum! {
+    /// In the order in which they run.
     pub enum Pass {
         /// Drops nodes that no output needs.
         Prune,
+        /// Moves transposes toward the outputs, until they cancel or a product takes them in.
+        Transpose,
+        /// Merges minima, maxima and clamps.
+        Clamp,
+        /// Finds PReLU and leaky ReLU.
+        Prelu,
+        /// Finds hard-sigmoid, hard-swish, swish and GELU.
+        Gate,
+        /// Finds layer and RMS normalization.
+        Normalize,
+        /// Finds softmax, and takes in a factor before it.
+        Softmax,
         /// Folds zero padding into convolutions.
         Pads,
         /// Fuses element-wise operators into the product before them.
@@ -22,23 +45,23 @@ crate::named_enum! {
 
 /// Runs the passes that `enabled` accepts.
 pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()> {
-    if enabled(Pass::Prune) {
-        prune(graph);
-    }
-    if enabled(Pass::Pads) {
-        products::pads::fold(graph)?;
-    }
-    if enabled(Pass::Prune) {
-        prune(graph);
-    }
-    if enabled(Pass::Epilogues) {
-        products::epilogues::fuse(graph)?;
-    }
-    if enabled(Pass::Bottlenecks) {
-        products::bottlenecks::fuse(graph)?;
-    }
-    if enabled(Pass::Winograd) {
-        products::winograd::choose(graph);
+    for &(pass, _) in Pass::ALL.iter().filter(|(pass, _)| enabled(*pass)) {
+        match pass {
+            Pass::Prune => prune(graph),
+            Pass::Transpose => rewrite(graph, transpose::sink)?,
+            Pass::Clamp => rewrite(graph, clamp::merge)?,
+            Pass::Prelu => rewrite(graph, prelu::fuse)?,
+            Pass::Gate => rewrite(graph, gate::fuse)?,
+            Pass::Normalize => rewrite(graph, normalize::fuse)?,
+            Pass::Softmax => rewrite(graph, softmax::fuse)?,
+            Pass::Pads => {
+                products::pads::fold(graph)?;
+                prune(graph);
+            }
+            Pass::Epilogues => products::epilogues::fuse(graph)?,
+            Pass::Bottlenecks => products::bottlenecks::fuse(graph)?,
+            Pass::Winograd => products::winograd::choose(graph),
+        }
     }
     Ok(())
 }

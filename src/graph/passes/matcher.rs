@@ -1,0 +1,111 @@
+//! One sweep over a graph, in which a rule may replace each node by looking back at what feeds it.
+
+use crate::error::Result;
+use crate::graph::{Graph, Node, Tensor, ValueId};
+use crate::ops::Op;
+use crate::tensor::DType;
+
+/// Gives a tensor with the same bytes as the node's one output, or `None` to keep the node.
+/// The node's inputs are already rewritten, and the node is not yet in the graph.
+pub type Rule = fn(&mut Matcher, &Node) -> Result<Option<Tensor>>;
+
+/// The graph as far as it is rewritten.
+pub struct Matcher<'a> {
+    /// Add nodes with `apply`, which keeps the counts.
+    pub graph: &'a mut Graph,
+    values: Vec<Value>,
+    /// Of each node: whether nothing reads it any more.
+    dropped: Vec<bool>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Value {
+    producer: Option<usize>,
+    /// By nodes, those still to come included, and as an output of the graph.
+    uses: usize,
+    replacement: Option<ValueId>,
+}
+
+/// Takes time in step with the graph, if the rule looks back a bounded way. What a replacement leaves unread is dropped.
+pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
+    let (nodes, mut values) = (std::mem::take(&mut graph.nodes), vec![Value::default(); graph.values.len()]);
+    nodes.iter().flat_map(|node| &node.inputs).chain(&graph.outputs).for_each(|tensor| values[tensor.id].uses += 1);
+    graph.nodes.reserve(nodes.len());
+    let mut matcher = Matcher { graph, values, dropped: Vec::new() };
+    for mut node in nodes {
+        redirect(&matcher.values, &mut node.inputs);
+        matcher.graph.origin = node.origin;
+        let is_candidate = matches!(node.outputs[..], [output] if output.ty.count() > 0);
+        match if is_candidate { rule(&mut matcher, &node)? } else { None } {
+            Some(replacement) => matcher.replace(&node, replacement.id),
+            None => {
+                matcher.graph.nodes.push(node);
+                matcher.note_last_node();
+            }
+        }
+    }
+    redirect(&matcher.values, &mut matcher.graph.outputs);
+    let mut dropped = matcher.dropped.into_iter();
+    graph.nodes.retain(|_| dropped.next() == Some(false));
+    Ok(())
+}
+
+fn redirect(values: &[Value], tensors: &mut [Tensor]) {
+    tensors.iter_mut().for_each(|tensor| tensor.id = values[tensor.id].replacement.unwrap_or(tensor.id));
+}
+
+impl Matcher<'_> {
+    /// The node whose only output is this value. The tensor may be a reshape of that output.
+    pub fn producer(&self, tensor: &Tensor) -> Option<&Node> {
+        Some(&self.graph.nodes[self.values.get(tensor.id)?.producer?])
+    }
+
+    /// The producer, if the value is read only once, so that taking the producer in saves its work.
+    pub fn sole_producer(&self, tensor: &Tensor) -> Option<&Node> {
+        self.producer(tensor).filter(|_| self.values[tensor.id].uses == 1)
+    }
+
+    /// The number in a float32 constant of one element, unless it is NaN.
+    pub fn scalar(&self, tensor: &Tensor) -> Option<f32> {
+        let bytes = self.graph.storage(tensor).filter(|_| tensor.ty.dtype == DType::F32)?.bytes().ok()?;
+        Some(f32::from_le_bytes(bytes.try_into().ok()?)).filter(|number| !number.is_nan())
+    }
+
+    /// Like `Graph::apply`, for a rule that will give a replacement.
+    pub fn apply(&mut self, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Tensor> {
+        self.apply_op(op.into(), inputs)
+    }
+
+    fn apply_op(&mut self, op: Op, inputs: &[Tensor]) -> Result<Tensor> {
+        let output = self.graph.apply(op, inputs)?;
+        self.values.resize(self.graph.values.len(), Value::default());
+        if self.dropped.len() < self.graph.nodes.len() {
+            inputs.iter().for_each(|input| self.values[input.id].uses += 1);
+            self.note_last_node();
+        }
+        Ok(output)
+    }
+
+    fn note_last_node(&mut self) {
+        if let [output] = self.graph.nodes[self.dropped.len()].outputs[..] {
+            self.values[output.id].producer = Some(self.dropped.len());
+        }
+        self.dropped.push(false);
+    }
+
+    fn replace(&mut self, node: &Node, replacement: ValueId) {
+        self.values.resize(self.graph.values.len(), Value::default());
+        let old = &mut self.values[node.outputs[0].id];
+        old.replacement = Some(replacement);
+        self.values[replacement].uses += old.uses;
+        let mut unread: Vec<ValueId> = node.inputs.iter().map(|input| input.id).collect();
+        while let Some(id) = unread.pop() {
+            let value = &mut self.values[id];
+            value.uses -= 1;
+            if let Some(index) = value.producer.take_if(|_| value.uses == 0) {
+                self.dropped[index] = true;
+                unread.extend(self.graph.nodes[index].inputs.iter().map(|input| input.id));
+            }
+        }
+    }
+}
