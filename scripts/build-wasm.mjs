@@ -1,9 +1,10 @@
 // Compiles the engine's builds into build/<name>/index.js, each a module that carries its own wasm.
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { root, run, wasmEnvironment } from './toolchain.mjs';
+import { root, run, targetFolder, wasmEnvironment } from './toolchain.mjs';
 
 /** An engine validates a whole module, so each optional feature needs a build of its own. */
 export const BUILDS = {
@@ -32,7 +33,7 @@ function compile(name, profile, env) {
     ...(profile === 'release' ? ['-Zunstable-options', '-Cpanic=immediate-abort'] : []),
     ...(threads ? THREAD_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`) : []),
   ];
-  const target = path.resolve(root, process.env.CARGO_TARGET_DIR ?? 'target', name);
+  const target = targetFolder(name);
   const args = ['rustc', '--quiet', '--lib', '--crate-type=cdylib', '--target=wasm32-unknown-unknown'];
   args.push(`--profile=${profile}`, `--target-dir=${target}`, ...(gpu ? ['--features=gpu'] : []));
   if (threads || profile === 'release') args.push('-Zbuild-std=std,panic_abort');
@@ -45,6 +46,12 @@ export function buildWasm(name, { quick = false } = {}) {
   const env = wasmEnvironment();
   const folder = path.join(root, 'build', name);
   const compiled = compile(name, quick ? 'quick' : 'release', env);
+  const file = path.join(folder, 'index.js');
+  const hash = createHash('sha256')
+    .update(fs.readFileSync(compiled))
+    .update(fs.readFileSync(import.meta.filename));
+  const stamp = `// ${hash.digest('hex')}\n`;
+  if (fs.existsSync(file) && fs.readFileSync(file, 'utf8').startsWith(stamp)) return;
   const options = ['--target=web', '--no-typescript', '--omit-default-module-path', `--out-dir=${folder}`];
   run('wasm-bindgen', [compiled, ...options], { env });
   const wasm = path.join(folder, 'whippet_bg.wasm');
@@ -54,5 +61,5 @@ export function buildWasm(name, { quick = false } = {}) {
   }
   const packed = gzipSync(fs.readFileSync(wasm), { level: quick ? 1 : 9 }).toString('base64');
   const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
-  fs.writeFileSync(path.join(folder, 'index.js'), source);
+  fs.writeFileSync(file, stamp + source);
 }

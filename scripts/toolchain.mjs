@@ -9,9 +9,22 @@ export const root = path.resolve(import.meta.dirname, '..');
 /** Outside the checkout, so that every clone shares what is slow to make. */
 export const cache = path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), '.cache'), 'whippet');
 
+/** Cargo's folder for one set of compiler flags. Sharing one would rebuild everything at each change of flags. */
+export const targetFolder = (name) => path.resolve(root, process.env.CARGO_TARGET_DIR ?? 'target', name);
+
 /** Runs a command in the project's root. Its output goes to stderr, which keeps `npm pack --json` readable. */
 export function run(command, args, options = {}) {
   execFileSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
+}
+
+/** Runs a program from node_modules. */
+export const runTool = (name, args, options) => run(path.join(root, 'node_modules', '.bin', name), args, options);
+
+/** Installs the npm packages if any is missing. */
+export function requirePackages() {
+  const { devDependencies } = JSON.parse(fs.readFileSync(path.join(root, 'package.json'), 'utf8'));
+  if (Object.keys(devDependencies).every((name) => fs.existsSync(path.join(root, 'node_modules', name)))) return;
+  run('npm', ['install', '--include=dev', '--no-save', '--ignore-scripts', '--no-audit', '--no-fund']);
 }
 
 const output = (command, args) => spawnSync(command, args, { encoding: 'utf8' }).stdout ?? '';
@@ -45,6 +58,12 @@ export function clang() {
 }
 
 const archiver = (compiler) => path.join(path.dirname(fs.realpathSync(compiler)), 'llvm-ar');
+
+export function requireRustComponents() {
+  for (const [command, component] of Object.entries({ fmt: 'rustfmt', clippy: 'clippy' })) {
+    if (!output('cargo', [command, '--version'])) run('rustup', ['component', 'add', component]);
+  }
+}
 
 function installRustParts() {
   const libraries = path.join(output('rustc', ['--print', 'sysroot']).trim(), 'lib', 'rustlib');

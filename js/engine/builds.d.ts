@@ -2,3 +2,8 @@ declare module '#build/*' {
   const build: import('./wasm.js').Build;
   export default build;
 }
+
+/** wasm-bindgen's glue for the builds without threads. */
+declare module '#glue' {
+  export const bindings: import('./wasm.js').Bindings;
+}

@@ -1,6 +1,8 @@
 // Chooses a build of the engine and starts it. Every door in a page shares that one instance.
+import { bindings as unthreadedBindings } from '#glue';
 import * as errors from './errors.js';
 import { hasRelaxedSimd, hasSimd, sharedMemoryObstacle } from './features.js';
+import { fetchPacked } from './files.js';
 import { WorkerPool } from './pool.js';
 import type { Bindings, Build } from './wasm.js';
 
@@ -49,7 +51,23 @@ async function startBestBuild(): Promise<Engine> {
   }
   const memory = reserveSharedMemory();
   const name = `${hasRelaxedSimd() ? 'relaxed' : 'simd'}${typeof memory === 'string' ? '' : '-threads'}` as const;
-  return startBuild(name, (await BUILDS[name]()).default, memory);
+  const build: Build & { started?: Promise<Engine> } = await importBuild(name);
+  // The script tag's file has its own copy of this loader, but imports the same build as the modules do.
+  build.started ??= startBuild(name, build, memory).catch((error: unknown) => {
+    build.started = undefined;
+    throw error;
+  });
+  return build.started;
+}
+
+async function importBuild(name: keyof typeof BUILDS): Promise<Build> {
+  try {
+    return (await BUILDS[name]()).default;
+  } catch (error) {
+    // A service worker may not call import(), unless a bundler has replaced the call.
+    if (!('ServiceWorkerGlobalScope' in globalThis)) throw error;
+    return { bindings: unthreadedBindings, packed: await fetchPacked(name) };
+  }
 }
 
 /** Memory that workers can share, or the reason why there is none. */

@@ -1,13 +1,15 @@
 // Starts one worker, in a browser or in Node.
 import { isNode } from './features.js';
+import { hasWorkerScript, workerScript } from './files.js';
 import { serve, type WorkerJob } from './serve.js';
 
 export interface Spawned {
   terminate(): unknown;
 }
 
-/** Imports a module of Node by a name that bundlers for the web do not follow. */
-export const importNode = <T>(name: string): Promise<T> =>
+/** Imports a module of Node in a way that bundlers do not follow. Jest forbids import(); Node 20.15 has only that. */
+export const importNode = async <T>(name: string): Promise<T> =>
+  (process.getBuiltinModule?.(name) as T | undefined) ??
   import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${name}`.toString());
 
 export async function hardwareThreads(): Promise<number> {
@@ -18,14 +20,27 @@ export async function hardwareThreads(): Promise<number> {
 /** Resolves when the worker is about to serve. One that fails, or is not ready by `deadline`, is ended. */
 export async function spawn(job: WorkerJob, deadline: AbortSignal): Promise<Spawned> {
   if (isNode()) return spawnInNode(job, deadline);
+  // The browser logs a missing file and a blob that a CSP forbids, so the likelier way goes first.
+  const [first, second] = hasWorkerScript() ? [spawnFromFile, spawnFromBlob] : [spawnFromBlob, spawnFromFile];
   try {
-    return await greet(new Worker(new URL('./worker.js', import.meta.url), { type: 'module' }), job, deadline);
+    return await first(job, deadline);
   } catch {
-    // The script's file is missing from a bundle, or is on another origin.
     deadline.throwIfAborted();
-    const source = `onmessage = (event) => (${serve})(event.data, () => postMessage('ready'))`;
-    const url = URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
-    return await greet(new Worker(url), job, deadline).finally(() => URL.revokeObjectURL(url));
+    return second(job, deadline);
+  }
+}
+
+async function spawnFromFile(job: WorkerJob, deadline: AbortSignal): Promise<Spawned> {
+  return greet(new Worker(workerScript(), { type: 'module' }), job, deadline);
+}
+
+async function spawnFromBlob(job: WorkerJob, deadline: AbortSignal): Promise<Spawned> {
+  const source = `onmessage = (event) => (${serve})(event.data, () => postMessage('ready'))`;
+  const url = URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
+  try {
+    return await greet(new Worker(url), job, deadline);
+  } finally {
+    URL.revokeObjectURL(url);
   }
 }
 

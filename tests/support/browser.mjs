@@ -72,3 +72,20 @@ export function launch(name = 'chromium', extraArgs = []) {
     protocolTimeout: 600_000,
   });
 }
+
+/** Opens `url` and waits for the page's `globalThis.result`. Gives its value, and all that was logged meanwhile. */
+export async function visit(browser, url) {
+  const page = await browser.newPage();
+  const logged = [];
+  page.on('console', (message) => logged.push(message.text()));
+  page.on('pageerror', (error) => logged.push(String(error)));
+  try {
+    await page.goto(url);
+    await page.waitForFunction(() => 'result' in globalThis, { polling: 50 });
+    return { result: await page.evaluate(() => globalThis.result), logged };
+  } catch (cause) {
+    throw new Error(`${url} gave no result. It logged: ${logged.join('\n')}`, { cause });
+  } finally {
+    await page.close();
+  }
+}

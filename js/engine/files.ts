@@ -1,0 +1,26 @@
+// Where the package's own files are, once a bundler may have moved them.
+
+/** The workers' script. Vite and webpack emit it as an asset, and the query keeps Vite from making it a data URL. */
+export function workerScript(): URL {
+  return new URL('./whippet-worker.js?no-inline', import.meta.url);
+}
+
+/** Whether that script is there: either a bundler gave it a new name, or this code still lies beside it. */
+export function hasWorkerScript(): boolean {
+  try {
+    const { origin, pathname } = workerScript();
+    const isRenamed = !pathname.endsWith('/whippet-worker.js');
+    return origin === location.origin && (isRenamed || pathname.endsWith('/internal/whippet-worker.js'));
+  } catch {
+    // A bundle that is not a module has no import.meta.url.
+    return false;
+  }
+}
+
+/** A build's `packed` text, taken from its module without running it. */
+export async function fetchPacked(build: string): Promise<string> {
+  const url = new URL(`${build}.js`, workerScript());
+  const packed = /["'](H4sI[\w+/=]+)/.exec(await (await fetch(url)).text())?.[1];
+  if (!packed) throw new Error(`${url} is not Whippet's engine. Bundle a service worker without code splitting.`);
+  return packed;
+}

@@ -1,0 +1,125 @@
+// Bundles js/ with the builds of the engine: ES modules, their CommonJS copy for Node, and a file for a script tag.
+import { build, transform } from 'esbuild';
+import fs from 'node:fs';
+import path from 'node:path';
+import { BUILDS } from './build-wasm.mjs';
+import { root, runTool } from './toolchain.mjs';
+
+const DOORS = Object.fromEntries(
+  Object.entries({ index: 'tfjs', core: 'core', lite: 'lite', tflite: 'tflite' })
+    .map(([name, folder]) => [name, `js/${folder}/index.ts`])
+    .filter(([, file]) => fs.existsSync(path.join(root, file))),
+);
+
+const COMMON = { absWorkingDir: root, bundle: true, target: 'es2022', logLevel: 'warning' };
+
+function write(file, contents) {
+  fs.mkdirSync(path.dirname(path.join(root, 'dist', file)), { recursive: true });
+  fs.writeFileSync(path.join(root, 'dist', file), contents);
+}
+
+function built(name, file) {
+  const location = path.join(root, 'build', name, file);
+  return fs.existsSync(location) ? location : undefined;
+}
+
+/** A plugin that gives each import matching `filter` the source that `contents` makes for it. */
+const virtual = (name, filter, contents) => ({
+  name,
+  setup(esbuild) {
+    esbuild.onResolve({ filter }, ({ path: specifier }) => ({ path: specifier, namespace: name }));
+    esbuild.onLoad({ filter, namespace: name }, ({ path: specifier }) => ({
+      contents: contents(specifier),
+      resolveDir: root,
+    }));
+  },
+});
+
+const importable = (file) => JSON.stringify(`./${path.relative(root, file)}`);
+
+/** In a partial build, plain SIMD stands in for relaxed, or else a module that throws. */
+const builds = virtual('build', /^#build\//, (specifier) => {
+  const name = specifier.slice('#build/'.length);
+  const file = built(name, 'index.js') ?? built(name.replace('relaxed', 'simd'), 'index.js');
+  if (file) return `export { default } from ${importable(file)};`;
+  return `throw new Error('${specifier} was left out of this build'); export default null;`;
+});
+
+const glue = virtual('glue', /^#glue$/, () => {
+  const file = built('simd', 'whippet.js') ?? built('relaxed', 'whippet.js');
+  return file ? `export * as bindings from ${importable(file)};` : 'export const bindings = null;';
+});
+
+/** Not minified: that would drop the comments by which other bundlers leave Node's modules alone. */
+async function buildModules() {
+  const engines = Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]);
+  const { metafile } = await build({
+    ...COMMON,
+    entryPoints: { ...DOORS, ...Object.fromEntries(engines) },
+    outdir: 'dist',
+    chunkNames: 'internal/[name]-[hash]',
+    splitting: true,
+    format: 'esm',
+    external: ['@tensorflow/tfjs-core'],
+    plugins: [builds, glue],
+    metafile: true,
+  });
+  // Other bundlers copy this one as it is, so it imports nothing.
+  await build({ ...COMMON, entryPoints: ['js/engine/worker.ts'], outfile: 'dist/internal/whippet-worker.js' });
+  return metafile.outputs;
+}
+
+/** Node's `import` goes through the copy that `require` loads, so that a process has one engine. */
+async function buildForNode(outputs) {
+  write('node/package.json', '{ "type": "commonjs" }\n');
+  for (const [file, { exports }] of Object.entries(outputs)) {
+    const { dir, name } = path.parse(path.relative('dist', file));
+    const source = fs
+      .readFileSync(path.join(root, file), 'utf8')
+      .replace(/\bimport\(("\.[^"]+")\)/g, 'Promise.resolve().then(() => require($1))');
+    const { code } = await transform(source, { format: 'cjs', define: { 'import.meta.url': 'undefined' } });
+    write(path.join('node', dir, `${name}.js`), code);
+    if (!dir)
+      write(`node/${name}.mjs`, `import door from './${name}.js';\nexport const { ${exports.join(', ')} } = door;\n`);
+  }
+}
+
+/** A worker's importScripts leaves no trace of a script's URL but the stack. */
+const FIND_INTERNAL = String.raw`const whippetInternal = new URL('internal/',
+  globalThis.document?.currentScript?.src || /https?:[^\s)]+/.exec(new Error().stack)?.[0] || location.href).href;`;
+
+/** Sets the global `tf.wasm`, and imports the same builds as the modules. */
+async function buildScript() {
+  const { outputFiles } = await build({
+    ...COMMON,
+    stdin: {
+      contents: `import * as wasm from './${DOORS.index}'; globalThis.tf.wasm = { ...wasm };`,
+      resolveDir: root,
+    },
+    external: ['#build/*'],
+    define: { 'import.meta.url': 'whippetInternal' },
+    plugins: [glue, virtual('global', /^@tensorflow\/tfjs-core$/, () => 'module.exports = globalThis.tf;')],
+    write: false,
+  });
+  const bundle = outputFiles[0].text.replace(/import\("#build\/(.+?)"\)/g, 'import(whippetInternal + "$1.js")');
+  const { code } = await transform(`(() => { ${FIND_INTERNAL}\n${bundle} })()`, { minify: true, target: 'es2022' });
+  for (const variant of ['', '.min', '.es2017', '.es2017.min']) write(`tf-backend-wasm${variant}.js`, code);
+}
+
+/** Projects that were set up for the official backend import or copy these. Its binaries are empty modules here. */
+function writeOfficialNames() {
+  for (const variant of ['fesm', 'fesm.min']) write(`tf-backend-wasm.${variant}.js`, "export * from './index.js';\n");
+  for (const variant of ['', '-simd', '-threaded-simd']) write(`tfjs-backend-wasm${variant}.wasm`, '\0asm\x01\0\0\0');
+}
+
+export async function buildJs() {
+  await buildForNode(await buildModules());
+  await buildScript();
+  writeOfficialNames();
+}
+
+/** The same declarations twice, since TypeScript takes a file's kind of module from its folder. */
+export function buildTypes() {
+  runTool('tsc', ['--project', 'js']);
+  fs.cpSync(path.join(root, 'dist', 'types'), path.join(root, 'dist', 'node', 'types'), { recursive: true });
+}

@@ -1,0 +1,232 @@
+// The packed tarball in every kind of page, with no configuration and no copied files.
+import * as esbuild from 'esbuild';
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { after, before, describe, test } from 'node:test';
+import { promisify } from 'node:util';
+import { gzipSync } from 'node:zlib';
+import * as vite from 'vite';
+import webpack from 'webpack';
+import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
+import { ISOLATED, launch, serve, visit } from '../support/browser.mjs';
+import { installPackage } from '../support/package.mjs';
+
+const DOWNLOAD_BUDGET = 350_000;
+const STRICT = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
+const DIST = '/node_modules/whippet-ml/dist';
+const TFJS = '/node_modules/@tensorflow/tfjs-core/dist';
+
+const html = (script, head = '') =>
+  `<!doctype html><meta charset="utf-8"><link rel="icon" href="/favicon.ico">${head}<script type="module" src="${script}"></script>`;
+const importMap = JSON.stringify({
+  imports: {
+    '@tensorflow/tfjs-core': `${TFJS}/tf-core.fesm.min.js`,
+    'whippet-ml': `${DIST}/index.js`,
+    'whippet-ml/lite': `${DIST}/lite.js`,
+  },
+});
+const scriptTagApp = `tf.wasm.setThreadsCount(2);
+  globalThis.result = tf.setBackend('wasm').then(() => [tf.wasm.getThreadsCount(), ...tf.add([1, 2], 3).dataSync()]);`;
+const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage = ({ data }) => resolve(data)))`;
+
+const project = installPackage({
+  files: {
+    ...APP_FILES,
+    'index.html': html('./main.js'),
+    'main.js': `import { runBoth } from './both.js';
+      const inWorker = () => ${firstMessage("new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })")};
+      globalThis.result = runBoth().then(async (page) => ({ page, worker: await inWorker() }));`,
+    'worker.js': `import { runLite } from './lite.js'; runLite().catch(String).then(postMessage);`,
+    'page.js': `import { runBoth } from './both.js'; globalThis.result = runBoth();`,
+    'import-map.html': html('page.js', `<script type="importmap">${importMap}</script>`),
+
+    'plain-lite.js': APP_FILES['lite.js'].replace("'whippet-ml/lite'", `'${DIST}/lite.js'`),
+    'plain.html': html('plain.js'),
+    'plain.js': `import { runLite } from './plain-lite.js';
+      globalThis.result = runLite().catch(({ code, message }) => ({ code, message }));`,
+    'no-simd.html': html('plain.js', '<script>WebAssembly.validate = () => false</script>'),
+    'plain-worker.html': html('start-worker.js'),
+    'start-worker.js': `globalThis.result = ${firstMessage("new Worker('plain-worker.js', { type: 'module' })")};`,
+    'plain-worker.js': `import { runLite } from './plain-lite.js'; runLite().catch(String).then(postMessage);`,
+
+    'service.html': html('start-service.js'),
+    'start-service.js': `const { serviceWorker } = navigator;
+      serviceWorker.register(location.search.slice(1), { type: 'module' });
+      serviceWorker.ready.then(({ active }) => active.postMessage('run'));
+      globalThis.result = ${firstMessage('serviceWorker')};`,
+    'service.js': `import { runLite } from './plain-lite.js';
+      onmessage = (event) => event.waitUntil(runLite().catch(String).then((result) => event.source.postMessage(result)));`,
+
+    'tag.js': scriptTagApp,
+    'classic-worker.html': html('start-classic-worker.js'),
+    'start-classic-worker.js': `globalThis.result = ${firstMessage("new Worker('classic-worker.js')")};`,
+    'classic-worker.js': `importScripts('${TFJS}/tf-core.min.js', '${DIST}/tf-backend-wasm.js');
+      ${scriptTagApp} result.catch(String).then(postMessage);`,
+  },
+});
+const inProject = (...parts) => path.join(project, ...parts);
+const model = fs.readFileSync(MODEL);
+fs.mkdirSync(inProject('public'));
+fs.writeFileSync(inProject('public', 'model.tflite'), model);
+
+/** Keeps a bundler's warnings, and fails on any. */
+const viteWarnings = [];
+const customLogger = { ...vite.createLogger('silent'), warn: (text) => viteWarnings.push(text) };
+customLogger.warnOnce = customLogger.error = customLogger.warn;
+
+const withEsbuild = (options) => async (outdir) => {
+  const entryPoints = ['main.js', 'worker.js'];
+  const { warnings } = await esbuild.build({ absWorkingDir: project, entryPoints, outdir, bundle: true, ...options });
+  assert.deepEqual(warnings, []);
+  fs.writeFileSync(path.join(outdir, 'index.html'), html('main.js'));
+};
+
+/** Each writes a site into the folder that it is given. */
+const BUNDLERS = {
+  async vite(outDir) {
+    await vite.build({ root: project, customLogger, build: { outDir, chunkSizeWarningLimit: Infinity } });
+    assert.deepEqual(viteWarnings.splice(0), []);
+  },
+  async webpack(folder) {
+    const config = { context: project, entry: './main.js', mode: 'production', output: { path: folder } };
+    const stats = await promisify(webpack)({ ...config, performance: false });
+    assert.ok(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
+    fs.writeFileSync(path.join(folder, 'index.html'), html('main.js').replace('type="module"', 'defer'));
+  },
+  esbuild: withEsbuild({ format: 'esm', minify: true }),
+  'esbuild-split': withEsbuild({ format: 'esm', splitting: true }),
+};
+
+const bundles = new Map();
+async function bundled(name) {
+  if (!bundles.has(name)) bundles.set(name, BUNDLERS[name](inProject(name)));
+  await bundles.get(name);
+  return inProject(name);
+}
+
+for (const browserName of ['chromium', 'firefox']) {
+  describe(browserName, () => {
+    let browser;
+    before(async () => (browser = await launch(browserName)));
+    after(() => browser.close());
+
+    /** The page's result, and the paths that it fetched. Unless `mayLog`, it must log nothing. */
+    async function open(page, { folder = project, headers = ISOLATED, pages, mayLog } = {}) {
+      const server = await serve({ folders: { '/': folder }, pages: { ...pages, '/model.tflite': model }, headers });
+      const { result, logged } = await visit(browser, `${server.url}/${page}`).finally(server.close);
+      if (!mayLog) assert.deepEqual(logged, []);
+      return { result, requests: server.requests };
+    }
+
+    function assertPageAndWorker({ page, worker }, threads) {
+      assertBoth(page, threads);
+      assertLite(worker, threads);
+    }
+
+    for (const name of Object.keys(BUNDLERS)) {
+      test(`${name}, with threads, in a page and in a worker`, async () => {
+        assertPageAndWorker((await open('', { folder: await bundled(name) })).result, 2);
+      });
+    }
+
+    for (const name of ['vite', 'webpack']) {
+      test(`${name} keeps its threads under a strict CSP`, async () => {
+        const { result } = await open('', { folder: await bundled(name), headers: { ...ISOLATED, ...STRICT } });
+        assertPageAndWorker(result, 2);
+      });
+    }
+
+    test('esbuild emits no script for workers, so under a strict CSP it runs on one thread', async () => {
+      const options = { folder: await bundled('esbuild'), headers: { ...ISOLATED, ...STRICT }, mayLog: true };
+      assertPageAndWorker((await open('', options)).result, 1);
+    });
+
+    test("esbuild's default format, which is not a module", async () => {
+      await esbuild.build({ absWorkingDir: project, entryPoints: ['page.js'], outfile: 'iife.js', bundle: true });
+      const pages = { '/iife.html': html('iife.js').replace('type="module"', '') };
+      assertBoth((await open('iife.html', { pages })).result, 2);
+    });
+
+    test("Vite's development server", async (t) => {
+      const options = { host: '127.0.0.1', port: 0, headers: ISOLATED };
+      const server = await (
+        await vite.createServer({
+          root: project,
+          customLogger,
+          server: options,
+          optimizeDeps: { entries: 'index.html' },
+        })
+      ).listen();
+      t.after(() => server.close());
+      const { result, logged } = await visit(browser, server.resolvedUrls.local[0]);
+      assertPageAndWorker(result, 2);
+      assert.deepEqual([...logged.filter((line) => !line.startsWith('[vite] connect')), ...viteWarnings.splice(0)], []);
+    });
+
+    test('an import map, without isolation', async () => {
+      assertBoth((await open('import-map.html', { headers: {} })).result, 1);
+    });
+
+    for (const [where, headers, threads] of [
+      ['isolated', { ...ISOLATED, ...STRICT }, 2],
+      ['not isolated', STRICT, 1],
+    ]) {
+      test(`a plain module under a strict CSP, ${where}, fetches one build within the budget`, async () => {
+        const { result, requests } = await open('plain.html', { headers });
+        assertLite(result, threads);
+        const files = [...new Set(requests)].filter((file) => file.startsWith(DIST));
+        const builds = files.map((file) => path.parse(file).name).filter((name) => /^(simd|relaxed|gpu)/.test(name));
+        assert.deepEqual(builds, [result.build]);
+        const bytes = files.reduce((sum, file) => sum + gzipSync(fs.readFileSync(inProject(file))).length, 0);
+        assert.ok(bytes <= DOWNLOAD_BUDGET, `${bytes} bytes gzipped`);
+      });
+
+      test(`a module worker under a strict CSP, ${where}`, async () => {
+        assertLite((await open('plain-worker.html', { headers })).result, threads);
+      });
+    }
+
+    test('a service worker, as it is and bundled', async () => {
+      const options = { absWorkingDir: project, entryPoints: ['service.js'], outfile: 'service.bundle.js' };
+      const plugin = {
+        name: 'bare',
+        setup: (build) => build.onResolve({ filter: /plain-lite/ }, () => ({ path: inProject('lite.js') })),
+      };
+      await esbuild.build({ ...options, bundle: true, format: 'esm', plugins: [plugin] });
+      for (const script of ['service.js', 'service.bundle.js']) {
+        assertLite((await open(`service.html?${script}`, { headers: { ...ISOLATED, ...STRICT } })).result, 1);
+      }
+    });
+
+    test('a script tag, from the same origin and from another', async (t) => {
+      const headers = { 'Access-Control-Allow-Origin': '*', 'Cross-Origin-Resource-Policy': 'cross-origin' };
+      const cdn = await serve({ folders: { '/': project }, headers });
+      t.after(cdn.close);
+      for (const origin of ['', cdn.url]) {
+        const tags = [`${TFJS}/tf-core.min.js`, `${DIST}/tf-backend-wasm.min.js`].map(
+          (file) => `<script src="${origin}${file}"></script>`,
+        );
+        const { result } = await open('tag.html', { pages: { '/tag.html': html('tag.js', tags.join('')) } });
+        assert.deepEqual(result, [2, 4, 5]);
+      }
+    });
+
+    test("a classic worker's importScripts", async () => {
+      assert.deepEqual((await open('classic-worker.html')).result, [2, 4, 5]);
+    });
+
+    test('a browser without SIMD is told so', async () => {
+      const { result } = await open('no-simd.html');
+      assert.equal(result.code, 'UNSUPPORTED');
+      assert.match(result.message, /needs WebAssembly SIMD/);
+    });
+
+    test('a CSP that forbids wasm is named as the cause', async () => {
+      const headers = { 'Content-Security-Policy': "default-src 'self'" };
+      const { result } = await open('plain.html', { headers, mayLog: true });
+      assert.equal(result.code, 'UNSUPPORTED');
+      assert.match(result.message, /wasm-unsafe-eval/);
+    });
+  });
+}
