@@ -93,13 +93,16 @@ interface DrawOptions {
   imageOptions?: { alpha?: number };
 }
 
-function draw(scope: Scope, [image]: [Tensor], attrs: Attrs): Tensor {
+/** Has no output, since `tf.browser.draw` would never dispose it. */
+function draw(scope: Scope, [image]: [Tensor], attrs: Attrs): [] {
   const canvas = attrs['canvas'] as HTMLCanvasElement | undefined;
   const { contextOptions, imageOptions } = (attrs['options'] ?? {}) as DrawOptions;
   const type = contextOptions?.contextType ?? '2d';
-  if (type !== '2d') throw new UnsupportedError(`Context type ${type} is not supported by the wasm backend.`);
+  // In TF.js, a backend's name also stands for its own kind of context.
+  if (type !== '2d' && type !== 'wasm')
+    throw new UnsupportedError(`Context type ${type} is not supported by the wasm backend.`);
   if (typeof canvas?.getContext !== 'function') refuse('canvas', 'a canvas', canvas);
-  const context = canvas.getContext(type, contextOptions?.contextAttributes) as CanvasRenderingContext2D | null;
+  const context = canvas.getContext('2d', contextOptions?.contextAttributes) as CanvasRenderingContext2D | null;
   if (!context) fail('the canvas has no 2d context');
   const [height, width, depth = 1, extra] = image.shape;
   if (!height || !width || extra !== undefined || ![1, 3, 4].includes(depth))
@@ -117,7 +120,7 @@ function draw(scope: Scope, [image]: [Tensor], attrs: Attrs): Tensor {
   }
   [canvas.width, canvas.height] = [width, height];
   context.putImageData(pixels, 0, 0);
-  return image;
+  return [];
 }
 
 export const IMAGES = {

@@ -11,15 +11,15 @@ import { assertSuitePassed, bundleSuite } from '../../support/tfjs/suite.mjs';
 const MAIN = `
   import fs from 'node:fs';
   globalThis.fetch = async (url) => { throw new Error('the suite may not fetch ' + url); };
-  const { runSuite } = await import('./suite.mjs');
-  fs.writeFileSync('outcome.json', JSON.stringify(await runSuite()));
+  await import('./suite.cjs');
+  fs.writeFileSync('outcome.json', JSON.stringify(await suite.runSuite()));
   process.exit();`;
 
 test("tfjs-core's own suite passes, unfiltered", async (context) => {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'whippet-suite-'));
   context.after(() => fs.rmSync(folder, { recursive: true }));
   fs.symlinkSync(path.join(root, 'node_modules'), path.join(folder, 'node_modules'));
-  fs.writeFileSync(path.join(folder, 'suite.mjs'), await bundleSuite('node'));
+  fs.writeFileSync(path.join(folder, 'suite.cjs'), await bundleSuite('node'));
   fs.writeFileSync(path.join(folder, 'main.mjs'), MAIN);
   await promisify(execFile)(process.execPath, ['main.mjs'], { cwd: folder, maxBuffer: Infinity });
   assertSuitePassed(JSON.parse(fs.readFileSync(path.join(folder, 'outcome.json'), 'utf8')), 4225);

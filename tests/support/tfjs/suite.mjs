@@ -7,19 +7,20 @@ import { root } from '../../../scripts/toolchain.mjs';
 /** Core's own ES modules. Node cannot load them as they are, and the tests import them one by one. */
 const CORE = path.join(root, 'node_modules/@tensorflow/tfjs-core/dist');
 
-/** The text of a module that exports `runSuite` of ./run-suite.mjs. */
+/** The text of a script that gives `runSuite` of ./run-suite.mjs as `suite.runSuite`. */
 export async function bundleSuite(platform) {
   const { outputFiles } = await build({
     entryPoints: [path.join(import.meta.dirname, 'run-suite.mjs')],
     bundle: true,
     write: false,
-    format: 'esm',
+    // Some tests need sloppy mode.
+    format: 'iife',
+    globalName: 'globalThis.suite',
+    tsconfigRaw: '{}',
     platform,
     alias: { '@tensorflow/tfjs-core': CORE, 'whippet-ml': path.join(root, 'dist/index.js') },
     external: ['node-fetch', ...(platform === 'node' ? [] : ['worker_threads', 'util', 'fs', 'path', 'crypto'])],
-    banner: {
-      js: platform === 'node' ? "const require = (await import('node:module')).createRequire(import.meta.url);" : '',
-    },
+    define: { global: 'globalThis', 'import.meta.url': platform === 'node' ? '__filename' : 'location.href' },
     // Otherwise core's list of side effects drops every test.
     ignoreAnnotations: true,
     logLevel: 'error',
