@@ -12,6 +12,7 @@ export const BUILDS = {
   'simd-threads': { threads: true },
   relaxed: { relaxed: true },
   'relaxed-threads': { relaxed: true, threads: true },
+  gpu: { gpu: true },
 };
 
 const THREAD_LINK_ARGS = [

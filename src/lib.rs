@@ -19,5 +19,8 @@ pub mod graph;
 pub mod backend;
 pub mod format;
 
+#[cfg(feature = "gpu")]
+pub mod gpu;
+
 #[cfg(target_arch = "wasm32")]
 mod bindings;

@@ -1,5 +1,5 @@
 export type ErrorCode =
-  'INVALID_MODEL' | 'UNSUPPORTED' | 'INVALID_INPUT' | 'OUT_OF_MEMORY' | 'LIMIT_EXCEEDED' | 'DISPOSED';
+  'INVALID_MODEL' | 'UNSUPPORTED' | 'INVALID_INPUT' | 'OUT_OF_MEMORY' | 'LIMIT_EXCEEDED' | 'DISPOSED' | 'DEVICE_LOST';
 
 /** The base of every error that Whippet throws. `code` is stable; the message is for people. */
 export abstract class WhippetError extends Error {
@@ -40,4 +40,10 @@ export class LimitExceededError extends WhippetError {
 export class DisposedError extends WhippetError {
   override readonly name = 'DisposedError';
   readonly code = 'DISPOSED';
+}
+
+/** The GPU device was lost. The model cannot run again, but may be loaded anew. */
+export class DeviceLostError extends WhippetError {
+  override readonly name = 'DeviceLostError';
+  readonly code = 'DEVICE_LOST';
 }

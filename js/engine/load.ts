@@ -27,6 +27,7 @@ const ERRORS = {
   OUT_OF_MEMORY: errors.OutOfMemoryError,
   LIMIT_EXCEEDED: errors.LimitExceededError,
   DISPOSED: errors.DisposedError,
+  DEVICE_LOST: errors.DeviceLostError,
 };
 
 /** In pages of 64 KiB. The first covers the module's data and stack; the second is all that 32 bits can address. */

@@ -4,7 +4,17 @@ import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import type { RawModel } from '../engine/wasm.js';
 import { arrange, checkInput, nameOutputs, readEntries, signaturesOf, type Entry } from './entries.js';
-import type { Input, LoadOptions, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from './types.js';
+import type {
+  GpuRunOptions,
+  Input,
+  LoadOptions,
+  Model,
+  Output,
+  ProfileStep,
+  RunOptions,
+  Signature,
+  TensorInfo,
+} from './types.js';
 
 const ADDRESS_SPACE = 2 ** 32 - 1;
 /** A rank, and as many dimensions as `MAX_RANK` in src/tensor/shape.rs. */
@@ -64,6 +74,9 @@ export class CpuModel implements Model {
   run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
   run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
   async run(inputs: unknown, options?: RunOptions): Promise<Output[] | Record<string, Output>> {
+    if ((options as Partial<GpuRunOptions> | undefined)?.into) {
+      throw new InvalidInputError('into is for a model on a GPU, but this one runs on the CPU');
+    }
     return nameOutputs(inputs, this.runNow(inputs, options));
   }
 

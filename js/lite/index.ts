@@ -1,5 +1,5 @@
 // whippet-ml/lite: runs .tflite and .circle models.
-import { InvalidInputError, UnsupportedError } from '../engine/errors.js';
+import { InvalidInputError } from '../engine/errors.js';
 import { checkMemoryLimit, loadOnCpu } from './cpu.js';
 import { readModel } from './source.js';
 import type { LoadOptions, Model, ModelSource } from './types.js';
@@ -14,12 +14,22 @@ function checkChoice(name: string, value: unknown, choices: string[]): void {
   }
 }
 
+async function loadOnGpu(file: Promise<Uint8Array>, options: LoadOptions): Promise<Model> {
+  // The file may fail before anything awaits it, or after the device has.
+  file.catch(() => {});
+  return (await import('../gpu/index.js')).loadOnGpu(file, options);
+}
+
 /** Loads a model, and refuses here one that could not run. Bytes that are passed in are copied before this returns. */
 export async function loadModel(source: ModelSource, options?: LoadOptions): Promise<Model> {
   const settings = { ...options };
   checkChoice('device', settings.device, ['cpu', 'webgpu', 'auto']);
   checkChoice('precision', settings.precision, ['f32', 'f16']);
   checkMemoryLimit(settings);
-  if (settings.device === 'webgpu') throw new UnsupportedError('this build has no WebGPU device');
-  return loadOnCpu(readModel(source, settings), settings);
+  const file = readModel(source, settings);
+  if (settings.device === 'webgpu') return loadOnGpu(file, settings);
+  if (settings.device !== 'auto' || !(settings.gpuDevice ?? globalThis.navigator?.gpu))
+    return loadOnCpu(file, settings);
+  // If it is the file that is at fault, the CPU gives the same error.
+  return loadOnGpu(file, settings).catch(() => loadOnCpu(file, settings));
 }

@@ -11,6 +11,8 @@ export interface LoadOptions {
   device?: 'cpu' | 'webgpu' | 'auto';
   /** How a GPU stores values. The default is `'f32'`. */
   precision?: 'f32' | 'f16';
+  /** The `GPUDevice` to run on, which the model leaves open. Without it the model requests its own. */
+  gpuDevice?: GpuDevice;
   /** The most bytes that the model's weights, tensors and scratch may take. It also bounds the work of a run. */
   memoryLimit?: number;
   /** Called as the file arrives. `total` is undefined while it is not known. */
@@ -37,8 +39,26 @@ export interface Signature {
 
 export type InputData = TypedArray | Uint8ClampedArray;
 
-/** The shape may be left out if the length of the data decides it. */
-export type Input = InputData | { data: InputData; shape?: readonly number[] };
+// These three stand for WebGPU's interfaces, so that a project needs no types for them.
+type GpuDevice = { readonly queue: object; readonly limits: object };
+type GpuBuffer = { readonly size: number; readonly mapState: string };
+type GpuTexture = { readonly width: number; readonly format: string };
+
+/** A `GPUTexture`, a `VideoFrame`, a video, an `ImageBitmap`, `ImageData`, an image or a canvas. */
+type Picture = { readonly width: number } | { readonly displayWidth: number };
+
+/** `range` holds the tensor's values for a color of 0 and of 1. */
+type Ranged<T> = { image: T; range?: readonly [number, number] };
+
+/** The shape may be left out if the length of the data decides it. Buffers and images are for a model on a GPU. */
+export type Input =
+  | InputData
+  | GpuBuffer
+  | Picture
+  | (({ data: InputData | GpuBuffer } | Ranged<Picture>) & { shape?: readonly number[] });
+
+/** A `GPUBuffer` to copy an output to, or a `GPUTexture` to draw it over. */
+export type Target = GpuBuffer | GpuTexture | Ranged<GpuTexture>;
 
 export interface Output {
   name: string;
@@ -46,6 +66,14 @@ export interface Output {
   shape: number[];
   /** A copy, which the caller owns. */
   data: TypedArray;
+}
+
+/** It has no `data` if it went to a target. */
+export type PlacedOutput = Omit<Output, 'data'> & Partial<Output>;
+
+export interface GpuRunOptions extends RunOptions {
+  /** Leaves outputs on the GPU, by position or by name. */
+  into: readonly (Target | undefined)[] | Readonly<Record<string, Target | undefined>>;
 }
 
 export interface RunOptions {
@@ -77,6 +105,8 @@ export interface Model extends Signature {
   readonly threadsObstacle: string | undefined;
   /** The bytes that its weights, tensors and scratch take now. */
   readonly memory: number;
+  run(inputs: readonly Input[], options: GpuRunOptions): Promise<PlacedOutput[]>;
+  run(inputs: Readonly<Record<string, Input>>, options: GpuRunOptions): Promise<Record<string, PlacedOutput>>;
   /** Takes inputs and gives outputs in the model's order. The inputs are read before the call returns. */
   run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
   /** Takes inputs and gives outputs by name. */

@@ -16,7 +16,7 @@ impl File for Uint8Array {
     }
 }
 
-fn array(items: &mut dyn Iterator<Item = JsValue>) -> JsValue {
+pub(super) fn array(items: &mut dyn Iterator<Item = JsValue>) -> JsValue {
     let array = Array::new();
     items.for_each(|item| _ = array.push(&item));
     array.into()

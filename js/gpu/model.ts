@@ -1,0 +1,216 @@
+// A model on a GPU. A run is submitted before its call returns, so the queue keeps overlapping runs apart.
+import { ARRAYS } from '../engine/dtype.js';
+import * as errors from '../engine/errors.js';
+import { arrange, nameOutputs, signaturesOf, type Entry } from '../lite/entries.js';
+import type { Model, PlacedOutput, ProfileStep, RunOptions, Signature, TensorInfo } from '../lite/types.js';
+import type { Gpu } from './device.js';
+import { Job, Staging } from './job.js';
+import type { Plan } from './plan.js';
+import { arrangeTargets, deliver, feedOf, portBytes, type Feed, type Port } from './ports.js';
+import type { Programs } from './programs.js';
+import type { Compiler, RawDispatch, RawPort, RawProgram } from './wasm.js';
+
+type Options = RunOptions & { into?: unknown };
+
+const FAULT_BYTES = 16;
+/** A set holds 4,096 queries, and a dispatch takes two. */
+const MAX_TIMED_DISPATCHES = 2048;
+
+const isDynamic = ({ inputs }: Entry): boolean => inputs.some(({ shape }) => shape.includes(-1));
+
+export class GpuModel implements Model {
+  readonly device = 'webgpu';
+  readonly build = 'gpu';
+  readonly threads = 1;
+  readonly threadsObstacle = undefined;
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  readonly signatures: Readonly<Record<string, Signature>>;
+  readonly #gpu: Gpu;
+  readonly #compiler: Compiler;
+  readonly #programs: Programs;
+  readonly #entries: Entry[];
+  readonly #ownsDevice: boolean;
+  readonly #staging = new Staging();
+  #pending = 0;
+  #disposed = false;
+
+  constructor(gpu: Gpu, compiler: Compiler, programs: Programs, entries: Entry[], ownsDevice: boolean) {
+    ({ inputs: this.inputs, outputs: this.outputs } = entries[0]!);
+    this.signatures = signaturesOf(entries);
+    this.#gpu = gpu;
+    this.#compiler = compiler;
+    this.#programs = programs;
+    this.#entries = entries;
+    this.#ownsDevice = ownsDevice;
+  }
+
+  /**
+   * Compiles every entry for its declared shapes, and waits until the device has taken it all.
+   * An entry with dynamic dimensions need not be valid at those shapes, unless `mustProve`.
+   */
+  async start(mustProve: boolean): Promise<void> {
+    const [, uploaded] = this.#gpu.watch(() => {
+      for (const entry of new Set(this.#entries.map((own) => this.#baseOf(own)))) {
+        try {
+          this.#programs.compile(entry);
+        } catch (cause) {
+          if (!(cause instanceof errors.InvalidInputError)) throw cause;
+          if (mustProve || !isDynamic(entry)) throw new errors.InvalidModelError(cause.message, { cause });
+        }
+      }
+    });
+    if (!this.#entries.some(isDynamic)) this.#programs.freeSource();
+    await this.#gpu.prepare(this.#programs.shaders);
+    const job = new Job(this.#gpu, this.#compiler, this.#staging);
+    const [, planned] = this.#gpu.watch(() => {
+      if (!isDynamic(this.#entries[0]!)) this.#programs.select(this.#entries[0]!);
+      job.submit([[job.keep(this.#gpu.device.createBuffer({ size: 4, usage: GPUBufferUsage.COPY_SRC })), 4]]);
+    });
+    job.release();
+    await job.receive(uploaded.then((error) => error ?? planned));
+  }
+
+  get memory(): number {
+    return this.#programs.bytes;
+  }
+
+  run = (async (inputs: unknown, options?: Options) =>
+    nameOutputs(inputs, (await this.#execute(inputs, options, false)).outputs)) as Model['run'];
+
+  async profile(inputs: unknown, options?: RunOptions): Promise<ProfileStep[]> {
+    return (await this.#execute(inputs, options, true)).steps;
+  }
+
+  /** A model with state does not load on a GPU. */
+  reset(): void {
+    this.#checkLive();
+  }
+
+  /** Runs that were started still finish. */
+  dispose(): void {
+    this.#disposed = true;
+    this.#programs.dispose();
+    this.#staging.close();
+    if (this.#ownsDevice && this.#pending === 0) this.#gpu.device.destroy();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #checkLive(): void {
+    if (this.#disposed) throw new errors.DisposedError('the model was disposed');
+  }
+
+  /** The first entry with the same tensors. A signature is often the main graph under other names. */
+  #baseOf({ tensors }: Entry): Entry {
+    const within = (own: number[], all: number[]) => own.every((tensor) => all.includes(tensor));
+    const covers = ({ tensors: { inputs, outputs } }: Entry) =>
+      within(inputs, tensors.inputs) && within(tensors.inputs, inputs) && within(tensors.outputs, outputs);
+    return this.#entries.find(covers)!;
+  }
+
+  async #execute(
+    inputs: unknown,
+    options: Options | undefined,
+    timed: boolean,
+  ): Promise<{ outputs: PlacedOutput[]; steps: ProfileStep[] }> {
+    this.#checkLive();
+    const { entry, values } = arrange(this.#entries, inputs, options);
+    const feeds = entry.inputs.map((info, index) => feedOf(info, values[index]));
+    const targets = arrangeTargets(entry.outputs, options?.into);
+    this.#checkLive();
+    this.#gpu.checkAlive();
+
+    const job = new Job(this.#gpu, this.#compiler, this.#staging);
+    const isForeign = feeds.some((feed) => feed.isForeign) || targets.some((target) => target !== undefined);
+    this.#pending++;
+    try {
+      const submit = () => this.#submit(job, entry, feeds, targets, timed);
+      const [{ program, ports }, failure] = this.#gpu.watch(submit, isForeign ? errors.InvalidInputError : undefined);
+      const [fault, ...copies] = await job.receive(failure);
+      checkFault(new Int32Array(fault!), program[3], this.#baseOf(entry));
+      const outputs = ports.map(({ dtype, shape }, index) => ({
+        name: entry.outputs[index]!.name,
+        dtype,
+        shape: [...shape],
+        ...(targets[index] === undefined && { data: new ARRAYS[dtype](copies.shift()!) }),
+      }));
+      return { outputs, steps: timed ? stepsOf(program[3], new BigInt64Array(copies[0]!)) : [] };
+    } catch (error) {
+      if (error instanceof errors.OutOfMemoryError) this.#programs.discard();
+      throw error;
+    } finally {
+      job.release();
+      this.#pending--;
+      if (this.#disposed) this.dispose();
+    }
+  }
+
+  #submit(
+    job: Job,
+    entry: Entry,
+    feeds: Feed[],
+    targets: unknown[],
+    timed: boolean,
+  ): { program: RawProgram; ports: Port[] } {
+    const base = this.#baseOf(entry);
+    const shapes = base.tensors.inputs.map((tensor) => feeds[entry.tensors.inputs.indexOf(tensor)]!.shape);
+    const [program, plan] = this.#programs.select(base, shapes);
+    const portsOf = (side: 'inputs' | 'outputs', raw: RawPort[]) =>
+      entry[side].map(({ name, dtype }, index): Port => {
+        const [buffer, shape] = raw[base.tensors[side].indexOf(entry.tensors[side][index]!)]!;
+        return { label: `${side.slice(0, -1)} "${name}"`, dtype, shape, buffer: plan.buffers[buffer]! };
+      });
+    portsOf('inputs', program[4]).forEach((port, index) => feeds[index]!.fill(job, port));
+    job.encoder.clearBuffer(plan.buffers[0]!);
+    const times = timed ? [encodeTimed(job, plan, program[3].length)] : [];
+    if (!timed) plan.encode(job.encoder);
+    const ports = portsOf('outputs', program[5]);
+    const wanted: [GPUBuffer, number][] = [[plan.buffers[0]!, FAULT_BYTES]];
+    ports.forEach((port, index) => {
+      if (targets[index] === undefined) wanted.push([port.buffer, portBytes(port)]);
+      else deliver(job, port, targets[index]);
+    });
+    job.submit([...wanted, ...times]);
+    return { program, ports };
+  }
+}
+
+/** Reads what src/gpu/shaders/fault.wgsl wrote. */
+function checkFault([failed, origin, index, bound]: Int32Array, dispatches: RawDispatch[], { inputs }: Entry): void {
+  if (!failed) return;
+  if (bound! < 0) {
+    const value = `element ${index} of input "${inputs[origin!]!.name}"`;
+    throw new errors.UnsupportedError(`${value} does not fit in 32 bits, which is all that a GPU has`);
+  }
+  throw new errors.InvalidInputError(
+    `${dispatches[origin!]![4][4]}the index value ${index} is not in [0, ${bound! - 1}]`,
+  );
+}
+
+/** Gives the buffer and the bytes that will hold the times. */
+function encodeTimed(job: Job, plan: Plan, dispatches: number): [GPUBuffer, number] {
+  const { device } = job.gpu;
+  if (!device.features.has('timestamp-query')) {
+    throw new errors.UnsupportedError('a profile on a GPU needs a device with the feature timestamp-query');
+  }
+  if (dispatches > MAX_TIMED_DISPATCHES) {
+    throw new errors.LimitExceededError(
+      `a profile of ${dispatches} steps is above the limit of ${MAX_TIMED_DISPATCHES}`,
+    );
+  }
+  const clock = job.keep(device.createQuerySet({ type: 'timestamp', count: 2 * Math.max(dispatches, 1) }));
+  const usage = GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC;
+  const times = job.keep(device.createBuffer({ size: 8 * clock.count, usage }));
+  plan.encode(job.encoder, clock);
+  job.encoder.resolveQuerySet(clock, 0, clock.count, times, 0);
+  return [times, times.size];
+}
+
+const stepsOf = (dispatches: RawDispatch[], nanoseconds: BigInt64Array): ProfileStep[] =>
+  dispatches.map(([, , , , [name, op, kernel, work]], index) => {
+    const ms = Math.max(0, Number(nanoseconds[2 * index + 1]! - nanoseconds[2 * index]!)) / 1e6;
+    return { name, op, kernel, ms, work };
+  });
