@@ -7,7 +7,7 @@ use super::work::{NODE_STEPS, Work};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Source, Tensor};
 use crate::ops::Storage;
-use crate::tensor::{MAX_BYTES, TensorType};
+use crate::tensor::{MAX_BYTES, TensorType, allocator};
 use crate::{ensure, error};
 use std::ops::Range;
 
@@ -115,13 +115,17 @@ impl<'a> Specializer<'a> {
     pub fn evaluate(&mut self, index: usize) -> Result<Vec<Tensor>> {
         self.lowered += 1;
         self.work.spend_open(NODE_STEPS)?;
-        let outputs = Lowering::run(self, index).map_err(|error| self.model.at_node(index, error))?;
+        self.check_size()?;
+        Lowering::run(self, index).map_err(|error| self.model.at_node(index, error))
+    }
+
+    pub fn check_size(&self) -> Result<()> {
         ensure!(
             self.graph.nodes.len().max(self.lowered) <= MAX_NODES && self.graph.values.len() <= 8 * MAX_NODES,
             LimitExceeded,
             "with its subgraphs inlined, the model is above the limit of {MAX_NODES} nodes"
         );
-        Ok(outputs)
+        allocator::check()
     }
 
     /// Lowers nodes until one pads its output, and gives the number of the next. An error comes with its node's number.

@@ -11,6 +11,7 @@ pub mod depthwise;
 pub mod elements;
 pub mod feed;
 pub mod fft;
+pub mod fixed_point;
 pub mod fold;
 pub mod heap;
 pub mod integer;

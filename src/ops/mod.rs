@@ -32,6 +32,7 @@ pub mod prelu;
 pub mod quantize;
 pub mod random;
 pub mod range;
+pub mod recur;
 pub mod reduce;
 pub mod reinterpret;
 pub mod resize;
@@ -116,6 +117,7 @@ operators! {
     random::Multinomial,
     random::Random,
     range::Range,
+    recur::Recur,
     reduce::Reduce,
     reinterpret::Reinterpret,
     resize::Resize,

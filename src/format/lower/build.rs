@@ -16,6 +16,7 @@ use crate::tensor::{DType, Quant, Shape, TensorType};
 impl Lowering<'_, '_> {
     /// Adds an operator, unless its work is beyond the limits.
     pub(super) fn apply_all(&mut self, op: Op, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.to.check_size()?;
         let types = graph::types(inputs);
         let outputs = graph::infer(&op, &types)?;
         let work = if op.must_run(&types, &outputs) { op.work(&types, &outputs) } else { 0 };

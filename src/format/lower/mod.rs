@@ -3,11 +3,14 @@
 pub mod circle;
 pub mod control;
 pub mod convert;
+pub mod detection;
 pub mod image;
 pub mod index;
 pub mod join;
 pub mod math;
+pub mod mediapipe;
 pub mod product;
+pub mod recurrent;
 pub mod reduce;
 pub mod scatter;
 pub mod search;

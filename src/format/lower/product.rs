@@ -1,7 +1,7 @@
 //! Convolutions and matrix products, in each of the ways that their operands can be quantized.
 
+use super::Lowering;
 use super::build::{flat, with_dim};
-use super::{Lowering, size};
 use crate::error::Result;
 use crate::format::support::{Q8, kind};
 use crate::graph::Tensor;
@@ -111,7 +111,7 @@ impl Product {
         l.apply(op, &operands)
     }
 
-    fn emit(&self, l: &mut Lowering, op: Op) -> Result<()> {
+    pub fn emit(&self, l: &mut Lowering, op: Op) -> Result<()> {
         self.apply(l, op).and_then(|y| l.give(y))
     }
 
@@ -195,24 +195,4 @@ pub fn transpose_conv(l: &mut Lowering) -> Result<()> {
     let slides = [reversed(l.slide(down, rows, 2, None)?, height), reversed(l.slide(across, columns, 1, None)?, width)];
     let epilogue = product.epilogue(l.clamp(3)?);
     product.emit(l, TransposeConv { slides, size: [down, across], outputs_first: true, epilogue }.into())
-}
-
-/// MediaPipe's. Its options are three int32: the padding, and the strides across and down.
-pub fn transpose_conv_bias(l: &mut Lowering) -> Result<()> {
-    let (x, options) = (l.input(0)?, l.options.ints(0));
-    let product = Product::new(l, x, [1, 2], 0, None)?;
-    let &[padding @ (1 | 2), across, down, ..] = &options[..] else { bail!(InvalidModel, "its options are damaged") };
-    let [_, height, width, _] = x.ty.shape.fixed("the input")?;
-    let [_, rows, columns, _] = product.weights.ty.shape.fixed("the filter")?;
-    let axis = |input: usize, taps: usize, stride: i64| {
-        let stride = size(stride)?;
-        let valid = Slide { stride, dilation: 1, before: 0, output: input };
-        valid.check(taps)?;
-        let len = if padding == 1 { input * stride } else { valid.reach(taps) };
-        Ok((reversed(Slide::padded(padding == 1, len, taps, stride, 1)?, input), len))
-    };
-    let (down, across): (Result<_>, Result<_>) = (axis(height, rows, down), axis(width, columns, across));
-    let ((down, height), (across, width), epilogue) = (down?, across?, product.epilogue(UNBOUNDED));
-    product
-        .emit(l, TransposeConv { slides: [down, across], size: [height, width], outputs_first: true, epilogue }.into())
 }

@@ -1,0 +1,138 @@
+//! `TFLite_Detection_PostProcess`: decodes boxes against their anchors, and keeps the best of those that overlap.
+
+use super::build::{along, flat, unsqueeze};
+use super::{Lowering, size};
+use crate::error::Result;
+use crate::graph::Tensor;
+use crate::ops::binary::Function as Of2;
+use crate::ops::gather::Gather;
+use crate::ops::nms::{NonMaxSuppression, Thresholds};
+use crate::ops::reduce::{Reduce, Reduction};
+use crate::ops::select::Select;
+use crate::ops::top_k::TopK;
+use crate::ops::unary::{Function as Of1, Unary};
+use crate::tensor::{DType, TensorType};
+use crate::{ensure, error};
+
+const ROWS: Gather = Gather { axis: 0, batch_dims: 0 };
+
+fn option(l: &Lowering, key: &str, default: Option<f64>) -> Result<f64> {
+    l.options.named(key)?.or(default).ok_or_else(|| error!(InvalidModel, "the option {key} is missing"))
+}
+
+fn count(l: &Lowering, key: &str, default: Option<f64>) -> Result<usize> {
+    size(option(l, key, default)? as i64)
+}
+
+/// For each detection, the row of its box, and a row of classes and of scores. `count` says how many are real.
+struct Found {
+    boxes: Tensor,
+    classes: Tensor,
+    scores: Tensor,
+    count: Tensor,
+    /// Whether the outputs leave room after each box for all its classes, rather than at their end.
+    spaced: bool,
+}
+
+pub fn post_process(l: &mut Lowering) -> Result<()> {
+    let (codes, scores, anchors) = (l.real(0)?, l.real(1)?, l.real(2)?);
+    let [_, rows, columns] = scores.ty.shape.fixed("the scores")?;
+    let (classes, most) = (count(l, "num_classes", None)?, count(l, "max_detections", None)?);
+    let per_box = count(l, "max_classes_per_detection", None)?;
+    ensure!(classes > 0 && classes <= columns, InvalidInput, "{} does not score {classes} classes", scores.ty);
+    let boxes = decode(l, codes.reshape(&[rows, codes.ty.shape.channels()])?, anchors.reshape(&[rows, 4])?)?;
+    // A first column for the background is passed over.
+    let scores = l.slice(scores.reshape(&[rows, columns])?, 1, columns - classes, classes)?;
+    let (iou, score) = (option(l, "nms_iou_threshold", None)? as f32, option(l, "nms_score_threshold", None)? as f32);
+    let thresholds = Thresholds { iou: iou.next_up(), score: score.next_down(), sigma: 0.0 };
+    let found = if option(l, "use_regular_nms", Some(0.0))? == 0.0 {
+        by_best_class(l, boxes, scores, NonMaxSuppression { max_selected: most, thresholds }, per_box)?
+    } else {
+        let max_selected = count(l, "detections_per_class", Some(100.0))?.min(most);
+        by_each_class(l, boxes, scores, NonMaxSuppression { max_selected, thresholds }, most)?
+    };
+    let (real, zero) = (leading(l, most, found.count)?, l.scalar(0.0, DType::F32)?);
+    let (picked, [_, width]) = (l.apply(ROWS, &[boxes, found.boxes])?, found.scores.ty.shape.fixed("the scores")?);
+    let picked = l.broadcast(unsqueeze(picked, 1)?, &[most, width, 4])?;
+    let total = most.saturating_mul(per_box);
+    for (values, dims) in [(picked, &[1, total, 4][..]), (found.classes, &[1, total]), (found.scores, &[1, total])] {
+        let values = l.cast(values, DType::F32)?;
+        let mut values = l.apply(Select, &[along(real, 0, values.ty.shape.len())?, values, zero])?;
+        let (axis, spare) =
+            if found.spaced { (1, per_box as i64 - width as i64) } else { (0, total as i64 - most as i64) };
+        values = l.pad_axis(values, axis, [0, spare], None)?;
+        l.give_as(values, dims)?;
+    }
+    let count = l.cast(found.count, DType::F32)?;
+    l.give_as(count, &[1])
+}
+
+/// From `[y, x, height, width]` relative to each anchor, to `[top, left, bottom, right]`.
+fn decode(l: &mut Lowering, codes: Tensor, anchors: Tensor) -> Result<Tensor> {
+    let mut scales = [0.0; 4];
+    for (scale, key) in scales.iter_mut().zip(["y_scale", "x_scale", "h_scale", "w_scale"]) {
+        *scale = option(l, key, None)? as f32;
+    }
+    let (scales, codes) =
+        (l.to.graph.constant_of(TensorType::new(DType::F32, &[4])?, &scales)?, l.slice(codes, 1, 0, 4)?);
+    let codes = l.binary(Of2::Div, codes, scales)?;
+    let (shifts, logs) = (l.slice(codes, 1, 0, 2)?, l.slice(codes, 1, 2, 2)?);
+    let (origins, sizes) = (l.slice(anchors, 1, 0, 2)?, l.slice(anchors, 1, 2, 2)?);
+    let (shifts, half) = (l.binary(Of2::Mul, shifts, sizes)?, l.scalar(0.5, DType::F32)?);
+    let (centres, factors) = (l.binary(Of2::Add, shifts, origins)?, l.apply(Unary::new(Of1::Exp), &[logs])?);
+    let reach = l.binary(Of2::Mul, sizes, half).and_then(|halves| l.binary(Of2::Mul, factors, halves))?;
+    let corners = [l.binary(Of2::Sub, centres, reach)?, l.binary(Of2::Add, centres, reach)?];
+    l.to.graph.concat(1, &corners)
+}
+
+/// Which of `len` places come before `count`.
+fn leading(l: &mut Lowering, len: usize, count: Tensor) -> Result<Tensor> {
+    l.iota(len, 1).and_then(|places| l.binary(Of2::Less, places, count))
+}
+
+/// Each box competes once, with its best score, and brings its `per_box` best classes.
+fn by_best_class(
+    l: &mut Lowering,
+    boxes: Tensor,
+    scores: Tensor,
+    nms: NonMaxSuppression,
+    per_box: usize,
+) -> Result<Found> {
+    let best =
+        l.apply(Reduce { function: Reduction::Max, axes: vec![1], keep_dims: false, output: None }, &[scores])?;
+    let kept = l.apply_all(nms.into(), &[boxes, best])?;
+    let rows = l.apply(ROWS, &[scores, kept[0]])?;
+    let top = l.apply_all(TopK { k: per_box.min(scores.ty.shape[1]) }.into(), &[rows])?;
+    Ok(Found { boxes: kept[0], classes: top[1], scores: top[0], count: kept[2], spaced: true })
+}
+
+/// Boxes compete within each class, and the `most` best of all the winners are kept.
+fn by_each_class(
+    l: &mut Lowering,
+    boxes: Tensor,
+    scores: Tensor,
+    nms: NonMaxSuppression,
+    most: usize,
+) -> Result<Found> {
+    let (by_class, per_class) = (l.swap_axes(scores, 0, 1)?, nms.max_selected);
+    let mut kept = [Vec::new(), Vec::new(), Vec::new()];
+    for class in 0..scores.ty.shape[1] {
+        let own = flat(l.slice(by_class, 0, class, 1)?)?;
+        for (list, part) in kept.iter_mut().zip(l.apply_all(nms.clone().into(), &[boxes, own])?) {
+            list.push(part.reshape(&[1, part.ty.count()])?);
+        }
+    }
+    let [rows, scores, counts] = kept.map(|parts| l.to.graph.concat(0, &parts));
+    let (counts, lowest) = (counts?, l.scalar(f32::NEG_INFINITY, DType::F32)?);
+    let real = leading(l, per_class, counts)?;
+    let scores = flat(l.apply(Select, &[real, scores?, lowest])?)?;
+    let scores = l.pad_axis(scores, 0, [0, most as i64], Some(lowest))?;
+    let (top, rows) =
+        (l.apply_all(TopK { k: most }.into(), &[scores])?, l.pad_axis(flat(rows?)?, 0, [0, most as i64], None)?);
+    let limits = l.integers(&[per_class as i64], DType::I32)?;
+    let classes = unsqueeze(l.binary(Of2::Div, top[1], limits)?, 1)?;
+    let total =
+        l.apply(Reduce { function: Reduction::Sum, axes: vec![0, 1], keep_dims: false, output: None }, &[counts])?;
+    let count = l.integers(&[most as i64], DType::I32).and_then(|most| l.binary(Of2::Minimum, total, most))?;
+    Ok(Found { boxes: l.apply(ROWS, &[rows, top[1]])?, classes, scores: unsqueeze(top[0], 1)?, count, spaced: false })
+}
