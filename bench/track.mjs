@@ -29,6 +29,7 @@ async function makePages() {
     splitting: true,
     format: 'esm',
     minifyWhitespace: true,
+    tsconfigRaw: {},
     external: Object.keys(IMPORTS),
     outdir: '/',
     write: false,

@@ -1,6 +1,7 @@
 // Bundles js/ with the builds of the engine: ES modules, their CommonJS copy for Node, and a file for a script tag.
 import { build, transform } from 'esbuild';
 import fs from 'node:fs';
+import { createRequire } from 'node:module';
 import path from 'node:path';
 import { BUILDS } from './build-wasm.mjs';
 import { root, runTool } from './toolchain.mjs';
@@ -41,7 +42,8 @@ const importable = (file) => JSON.stringify(`./${path.relative(root, file)}`);
 const builds = virtual('build', /^#build\//, (specifier) => {
   const name = specifier.slice('#build/'.length);
   const file = built(name, 'index.js') ?? built(name.replace('relaxed', 'simd'), 'index.js');
-  if (file) return `export { default } from ${importable(file)};`;
+  if (file)
+    return fs.readFileSync(file, 'utf8').replace("'./whippet.js'", importable(path.join(file, '../whippet.js')));
   return `throw new Error('${specifier} was left out of this build'); export default null;`;
 });
 
@@ -88,6 +90,13 @@ async function buildForNode(outputs) {
 const FIND_INTERNAL = String.raw`const whippetInternal = new URL('internal/',
   globalThis.document?.currentScript?.src || /https?:[^\s)]+/.exec(new Error().stack)?.[0] || location.href).href;`;
 
+/** Takes tfjs-core's exports from the global `tf`. Those that are not used are dropped. */
+const globalTf = virtual('global', /^@tensorflow\/tfjs-core$/, (specifier) => {
+  const names = Object.keys(createRequire(import.meta.url)(specifier));
+  const lines = names.map((name) => `export const ${name} = /* @__PURE__ */ read('${name}');`);
+  return ['const read = (name) => globalThis.tf[name];', ...lines].join('\n');
+});
+
 /** Sets the global `tf.wasm`, and imports the same builds as the modules. */
 async function buildScript() {
   const { outputFiles } = await build({
@@ -98,7 +107,7 @@ async function buildScript() {
     },
     external: ['#build/*'],
     define: { 'import.meta.url': 'whippetInternal' },
-    plugins: [glue, virtual('global', /^@tensorflow\/tfjs-core$/, () => 'module.exports = globalThis.tf;')],
+    plugins: [glue, globalTf],
     write: false,
   });
   const bundle = outputFiles[0].text.replace(/import\("#build\/(.+?)"\)/g, 'import(whippetInternal + "$1.js")');

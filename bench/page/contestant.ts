@@ -47,7 +47,6 @@ export const withBatch = (shape: Iterable<number>, batch: number): number[] =>
 
 const ARRAYS = {
   float32: Float32Array,
-  float64: Float64Array,
   float16: Uint16Array,
   bool: Uint8Array,
   int8: Int8Array,
@@ -71,8 +70,7 @@ export function noise(dtype: string, shape: number[]) {
   if (dtype === 'int64') return BigInt64Array.from({ length }, () => BigInt(next() % 100));
   if (dtype === 'uint64') return BigUint64Array.from({ length }, () => BigInt(next() % 100));
   const data = new ARRAYS[dtype as keyof typeof ARRAYS](length);
-  const isFloat = dtype === 'float32' || dtype === 'float64';
   const range = dtype === 'bool' ? 2 : data.BYTES_PER_ELEMENT === 1 ? 256 : 100;
-  for (let at = 0; at < length; at++) data[at] = isFloat ? next() / 2 ** 24 : next() % range;
+  for (let at = 0; at < length; at++) data[at] = dtype === 'float32' ? next() / 2 ** 24 : next() % range;
   return data;
 }

@@ -57,8 +57,8 @@ function greet(worker: Worker, job: WorkerJob, deadline: AbortSignal): Promise<S
 
 async function spawnInNode(job: WorkerJob, deadline: AbortSignal): Promise<Spawned> {
   const { Worker } = await importNode<typeof import('node:worker_threads')>('worker_threads');
-  const source = `const { workerData, parentPort } = require('node:worker_threads');
-    (${serve})(workerData, () => parentPort.postMessage('ready'))`;
+  const source = `import('node:worker_threads').then(({ workerData, parentPort }) =>
+    (${serve})(workerData, () => parentPort.postMessage('ready')))`;
   const worker = new Worker(source, { eval: true, workerData: job, execArgv: [], env: {} });
   await started(worker, deadline, (ready, fail) => worker.once('message', ready).on('error', fail).on('exit', fail));
   worker.unref();

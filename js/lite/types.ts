@@ -1,4 +1,5 @@
 // The public types of whippet-ml/lite.
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { DType, TypedArray } from '../engine/dtype.js';
 
 /** In Node, a string that is not a URL is a path. */

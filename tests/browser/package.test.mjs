@@ -15,10 +15,11 @@ import { installPackage } from '../support/package.mjs';
 const DOWNLOAD_BUDGET = 350_000;
 const STRICT = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
 const DIST = '/node_modules/whippet-ml/dist';
+const ICON = '<svg xmlns="http://www.w3.org/2000/svg"/>';
 const TFJS = '/node_modules/@tensorflow/tfjs-core/dist';
 
 const html = (script, head = '') =>
-  `<!doctype html><meta charset="utf-8"><link rel="icon" href="/favicon.ico">${head}<script type="module" src="${script}"></script>`;
+  `<!doctype html><meta charset="utf-8"><link rel="icon" href="/icon.svg">${head}<script type="module" src="${script}"></script>`;
 const importMap = JSON.stringify({
   imports: {
     '@tensorflow/tfjs-core': `${TFJS}/tf-core.fesm.min.js`,
@@ -33,6 +34,7 @@ const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage 
 const project = installPackage({
   files: {
     ...APP_FILES,
+    'public/icon.svg': ICON,
     'index.html': html('./main.js'),
     'main.js': `import { runBoth } from './both.js';
       const inWorker = () => ${firstMessage("new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })")};
@@ -67,7 +69,6 @@ const project = installPackage({
 });
 const inProject = (...parts) => path.join(project, ...parts);
 const model = fs.readFileSync(MODEL);
-fs.mkdirSync(inProject('public'));
 fs.writeFileSync(inProject('public', 'model.tflite'), model);
 
 /** Keeps a bundler's warnings, and fails on any. */
@@ -85,7 +86,12 @@ const withEsbuild = (options) => async (outdir) => {
 /** Each writes a site into the folder that it is given. */
 const BUNDLERS = {
   async vite(outDir) {
-    await vite.build({ root: project, customLogger, build: { outDir, chunkSizeWarningLimit: Infinity } });
+    await vite.build({
+      root: project,
+      customLogger,
+      logLevel: 'warn',
+      build: { outDir, chunkSizeWarningLimit: Infinity },
+    });
     assert.deepEqual(viteWarnings.splice(0), []);
   },
   async webpack(folder) {
@@ -113,7 +119,11 @@ for (const browserName of ['chromium', 'firefox']) {
 
     /** The page's result, and the paths that it fetched. Unless `mayLog`, it must log nothing. */
     async function open(page, { folder = project, headers = ISOLATED, pages, mayLog } = {}) {
-      const server = await serve({ folders: { '/': folder }, pages: { ...pages, '/model.tflite': model }, headers });
+      const server = await serve({
+        folders: { '/': folder },
+        pages: { ...pages, '/model.tflite': model, '/icon.svg': ICON },
+        headers,
+      });
       const { result, logged } = await visit(browser, `${server.url}/${page}`).finally(server.close);
       if (!mayLog) assert.deepEqual(logged, []);
       return { result, requests: server.requests };

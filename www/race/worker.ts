@@ -1,0 +1,10 @@
+import { expose } from '../rpc.js';
+import { runner } from './runner.js';
+
+expose(
+  runner({
+    'whippet-lite': () => import('../../bench/page/whippet-lite.js'),
+    'whippet-tfjs': () => import('../../bench/page/whippet-tfjs.js'),
+    'official-tfjs': () => import('../../bench/page/official-tfjs.js'),
+  }),
+);
