@@ -74,15 +74,18 @@ impl Pool {
         }
     }
 
-    fn bytes(&self, dtype: DType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
+    fn bytes(&self, ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
         const BLOCK: usize = 64;
-        let flip = sign_flip(dtype);
+        let (dtype, flip) = (ty.dtype, sign_flip(ty.dtype));
         if self.function == Pooling::Max {
             return Fold::ByteMax { flip }.run(from, taps, to, spare);
         }
+        if taps.rows * taps.columns == 0 {
+            return to.fill(ty.quant.unwrap_or(UNIT).zero_point as u8);
+        }
         let (mut sums, divisor) = ([0f32; BLOCK], Quant { scale: (taps.rows * taps.columns) as f32, ..UNIT });
         for (block, to) in to.chunks_mut(BLOCK).enumerate() {
-            let (from, sums) = (from.get(block * BLOCK..).unwrap_or_default(), cast_slice_mut(&mut sums[..to.len()]));
+            let (from, sums) = (&from[block * BLOCK..], cast_slice_mut(&mut sums[..to.len()]));
             Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
             quantize(Operand::Target, sums, dtype, divisor, to);
         }
@@ -118,7 +121,7 @@ impl Operator for Pool {
             if dtype == DType::F32 {
                 self.floats(from, taps, to, spare)
             } else {
-                self.bytes(dtype, from, taps, to, spare)
+                self.bytes(x.ty, from, taps, to, spare)
             }
         });
         if dtype != DType::F32 && self.clamp != UNBOUNDED {

@@ -1,16 +1,22 @@
 //! The engine's tests. Each runs natively and, through wasm-bindgen-test, in wasm.
 
+mod numbers;
 mod support;
 
 mod arrange;
+mod binary;
+mod cast;
 mod fft;
 mod fusion;
 mod gather;
 mod generate;
+mod image;
 mod machines;
 mod patches;
 mod patterns;
 mod products;
+mod reduce;
 mod search;
+mod unary;
 mod view;
 mod warp;
