@@ -1,5 +1,5 @@
 // The JS side of a registry of tensor ids.
-import { bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
+import { ARRAYS, bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
 import { DisposedError } from './errors.js';
 import type { Engine } from './load.js';
 import type { Ops } from './ops.js';
@@ -13,11 +13,25 @@ export interface Handle {
   shape: readonly number[];
 }
 
+/** V8 keeps so few bytes inside their array, and asking for its `buffer` is slower than copying them to a lasting one. */
+const FEW_BYTES = 64;
+const staging = new ArrayBuffer(FEW_BYTES);
+const stagedValues: Partial<Record<DType, TypedArray>> = {};
+const stagedBytes: Uint8Array[] = [];
+
+function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
+  if (values.byteLength > FEW_BYTES) return bytesOf(values);
+  (stagedValues[dtype] ??= new ARRAYS[dtype](staging)).set(values as never);
+  return (stagedBytes[values.byteLength] ??= new Uint8Array(staging, 0, values.byteLength));
+}
+
 export class Registry {
   readonly #memory: WebAssembly.Memory;
   readonly #address: number;
   #raw: RawRegistry | undefined;
   #view = new Float64Array();
+  /** All of memory, as it was at some earlier read. */
+  #floats: Float32Array = new Float32Array();
 
   /** One that `defers` records large operations, and runs them fused when a value is read. */
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
@@ -39,8 +53,8 @@ export class Registry {
   }
 
   /** Copies the values in, under `id` or a fresh one. */
-  write(values: ArrayBufferView, dtype: DType, id = this.raw.fresh_id()): number {
-    this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesOf(values));
+  write(values: TypedArray, dtype: DType, id = this.raw.fresh_id()): number {
+    this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesToWrite(values, dtype));
     return id;
   }
 
@@ -53,7 +67,12 @@ export class Registry {
   /** A copy of the values. */
   read(id: number): TypedArray {
     const address = this.raw.locate(id);
-    return copyOut(this.#memory, address, DTYPES[this.#mailbox[0]!]!, this.#mailbox[1]!);
+    const reply = this.#mailbox;
+    const dtype = DTYPES[reply[0]!]!;
+    if (dtype !== 'float32' || reply[1] === 0) return copyOut(this.#memory, address, dtype, reply[1]!);
+    const end = address / 4 + reply[1]!;
+    if (this.#floats.length < end) this.#floats = new Float32Array(this.#memory.buffer);
+    return new Float32Array(this.#floats.subarray(address / 4, end));
   }
 
   /** Runs or records an operator. The caller owns the outputs' ids. */

@@ -58,9 +58,10 @@ export const integers = (attrs: Attrs, name: string, min: number, fallback?: Sha
   integerList(name, attrs[name] ?? fallback, min);
 
 /** A positive integer for each of `count` axes, or one for all. */
-export function tuple(attrs: Attrs, name: string, count: number, fallback?: number): Shape {
-  const list = integerList(name, attrs[name] ?? fallback, 1);
-  if (typeof (attrs[name] ?? fallback) === 'number') return Array<number>(count).fill(list[0]!);
+export function tuple(attrs: Attrs, name: string, count: 2 | 3, fallback?: number): Shape {
+  const value = attrs[name] ?? fallback;
+  if (isInteger(value, 1)) return count === 2 ? [value, value] : [value, value, value];
+  const list = integerList(name, value, 1);
   return list.length >= count ? list.slice(0, count) : refuse(name, `an integer or ${count} of them`, list);
 }
 

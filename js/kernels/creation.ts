@@ -1,4 +1,5 @@
 // Kernels that make a tensor from attributes, or from little else.
+import { elementCount } from '../engine/dtype.js';
 import { LimitExceededError } from '../engine/errors.js';
 import { choice, expectRank, fail, flag, integer, integers, number, show, text } from './attrs.js';
 import { NUMERIC, scalar, toFloat } from './elements.js';
@@ -7,8 +8,15 @@ import { byPlace, stringTensor } from './strings.js';
 import { encode } from './text.js';
 import { broadcast } from './views.js';
 
-export const fill = (scope: Scope, shape: Shape, value: number, dtype: Tensor['dtype']): Tensor =>
-  broadcast(scope, scalar(scope, value, dtype), shape);
+/** Up to this many elements, copying them in is quicker than a call of the engine. */
+const MAX_WRITTEN = 1024;
+
+export function fill(scope: Scope, shape: Shape, value: number, dtype: Tensor['dtype']): Tensor {
+  const count = elementCount(shape);
+  if (dtype !== 'float32' || count === 0 || count > MAX_WRITTEN)
+    return broadcast(scope, scalar(scope, value, dtype), shape);
+  return scope.write(new Float32Array(count).fill(value), dtype, shape);
+}
 
 /** From zero up. */
 export const range = (scope: Scope, length: number, dtype: 'float32' | 'int32'): Tensor =>

@@ -105,6 +105,7 @@ export class Scope {
 
   #freeAllBut(first: number, kept: readonly Tensor[]): void {
     const made = this.#made;
+    if (made.length === first + 1 && made[first] === kept[0]?.id) return void made.pop();
     const many = kept.length > 4 ? new Set(kept.map((tensor) => tensor.id)) : undefined;
     while (made.length > first) {
       const id = made.pop()!;

@@ -3,10 +3,10 @@ import { elementCount } from '../engine/dtype.js';
 import type { Axis } from '../engine/ops.js';
 import { ANY, axes, axis, choice, expectRank, fail, integer, integers, show } from './attrs.js';
 import { kernel, TAKES_STRINGS, type Attrs, type Scope, type Shape, type Tensor } from './kernel.js';
-import { byPlace } from './strings.js';
+import { byPlace, stringTensor } from './strings.js';
 
 export function reshape(x: Tensor, shape: Shape): Tensor {
-  return { id: x.id, dtype: x.dtype, shape, strings: x.strings };
+  return x.strings ? stringTensor(x.strings, shape) : { id: x.id, dtype: x.dtype, shape };
 }
 
 /** The shape with `count` dimensions from `at` replaced. */

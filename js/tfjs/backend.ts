@@ -16,6 +16,7 @@ import { stringTensor } from '../kernels/strings.js';
 import { encode } from '../kernels/text.js';
 
 type Values = backend_util.BackendValues;
+type Infos = readonly (TensorInfo | undefined)[];
 
 /** What a data id stands for. Our own data ids are their entries, which saves a look-up in every kernel. */
 class Entry {
@@ -47,7 +48,7 @@ export let runKernel: (
   backend: BackendWasm,
   name: string,
   row: Kernel,
-  inputs: readonly (TensorInfo | undefined)[],
+  inputs: Infos,
   attrs: Attrs,
 ) => TensorInfo | TensorInfo[];
 
@@ -174,22 +175,33 @@ export class BackendWasm extends KernelBackend {
     return { id: entry.id, dtype: entry.dtype, shape };
   }
 
-  #run(name: string, row: Kernel, infos: readonly (TensorInfo | undefined)[], attrs: Attrs): TensorInfo | TensorInfo[] {
-    const inputs = infos.map((info) => info && this.#operand(info)) as Tensor[];
-    const isRelabelled = infos.some((info, index) => info && info.dtype !== inputs[index]!.dtype);
+  #run(name: string, row: Kernel, infos: Infos, attrs: Attrs): TensorInfo | TensorInfo[] {
+    const inputs: Tensor[] = [];
+    let isRelabelled = false;
+    for (const info of infos) {
+      const input = info && this.#operand(info);
+      isRelabelled ||= input?.dtype !== info?.dtype;
+      inputs.push(input!);
+    }
     const outputs = this.#scope.run(name, isRelabelled ? converting(row, infos) : row, inputs, attrs);
-    const publish = ({ id, dtype, shape, strings }: Tensor): TensorInfo => {
-      const shared = infos[inputs.findIndex((input) => input?.id === id && input.strings === strings)]?.dataId;
-      if (shared) this.incRef(shared);
-      const dataId = shared ?? this.#create(dtype as DataType, id, strings);
-      return { dataId, shape: shape as number[], dtype: dtype as DataType };
-    };
-    return Array.isArray(outputs) ? outputs.map(publish) : publish(outputs);
+    if (!Array.isArray(outputs)) return this.#publish(outputs, inputs, infos);
+    return outputs.map((output) => this.#publish(output, inputs, infos));
+  }
+
+  /** An output that is an input under another shape shares that input's data id. */
+  #publish({ id, dtype, shape, strings }: Tensor, inputs: readonly Tensor[], infos: Infos): TensorInfo {
+    let dataId: object | undefined;
+    for (let at = 0; at < inputs.length; at++) {
+      if (inputs[at]?.id === id && inputs[at]!.strings === strings) dataId = infos[at]!.dataId;
+    }
+    if (dataId) this.incRef(dataId);
+    dataId ??= this.#create(dtype as DataType, id, strings);
+    return { dataId, shape: shape as number[], dtype: dtype as DataType };
   }
 }
 
 /** The cpu backend casts without loss by giving the same data another dtype, and such data may be moved here. */
-function converting(row: Kernel, infos: readonly (TensorInfo | undefined)[]): Kernel {
+function converting(row: Kernel, infos: Infos): Kernel {
   const convert = (scope: Scope, input: Tensor, index: number) => input && cast(scope, input, infos[index]!.dtype);
   return {
     ...row,

@@ -1,6 +1,6 @@
 //! Operations that are recorded but have not run, and the plans of earlier batches.
 
-use super::{Entry, Id, Registry};
+use super::{Entry, Id, Registry, Results};
 use crate::error::Result;
 use crate::graph::passes::optimize;
 use crate::graph::{Graph, Plan, Tensor};
@@ -119,7 +119,7 @@ impl Registry {
         ids: &[Id],
         inputs: &[TensorType],
         outputs: &[TensorType],
-    ) -> Vec<Id> {
+    ) -> Results {
         self.batch.key.extend([attributes.len() as u64, ids.len() as u64]);
         self.batch.key.extend(attributes.iter().map(|number| number.to_bits()));
         let mut operands = Vec::new();
@@ -131,7 +131,7 @@ impl Registry {
             self.batch.results.push((id, result));
             self.batch.held_bytes += (result.ty.count() * result.ty.dtype.size()) as u64;
             self.batch.waiting += 1;
-            id
+            (id, result.ty)
         });
         results.collect()
     }

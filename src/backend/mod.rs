@@ -9,7 +9,7 @@ pub mod wire;
 
 use crate::error::Result;
 use crate::graph::{self, ValueId};
-use crate::ops::{Op, Storage, run_once};
+use crate::ops::{Op, Storage, run_without_lists};
 use crate::tensor::{Buffer, DType, Shape, TensorType, allocator};
 use crate::{ensure, error};
 use batch::{Batch, Runner};
@@ -21,8 +21,12 @@ use wire::Reader;
 /// Callers choose ids from zero up; the registry's own are negative.
 pub type Id = i32;
 
-/// Below this `work`, recording an operation costs more than fusing it could save.
-const MIN_DEFERRED_WORK: u64 = 8192;
+/// The outputs of a call.
+pub type Results = Vec<(Id, TensorType)>;
+
+/// With fewer elements in its data and results, and less `work`, recording an operation costs more than fusing saves.
+const MIN_DEFERRED_ELEMENTS: usize = 8192;
+const MIN_DEFERRED_WORK: u64 = 1 << 18;
 /// From this many bytes of results on, an operation runs at once, so that its own call reports a lack of memory.
 const MAX_DEFERRED_BYTES: usize = 64 << 20;
 
@@ -39,10 +43,12 @@ struct Entry {
 struct IdHasher(u64);
 
 impl Hasher for IdHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23);
-        }
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("only ids are hashed")
+    }
+
+    fn write_i32(&mut self, id: Id) {
+        self.0 = u64::from(id as u32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32);
     }
 
     fn finish(&self) -> u64 {
@@ -57,6 +63,8 @@ pub struct Registry {
     defers: bool,
     batch: Batch,
     runner: Runner,
+    /// The last call's operands, kept for their capacity.
+    operands: (Vec<Id>, Vec<TensorType>),
 }
 
 impl Registry {
@@ -124,11 +132,13 @@ impl Registry {
     }
 
     /// Reads a call from the wire: the operator, then its inputs' ids and shapes. Gives the outputs under fresh ids.
-    pub fn apply(&mut self, call: &[f64]) -> Result<Vec<(Id, TensorType)>> {
+    pub fn apply(&mut self, call: &[f64]) -> Result<Results> {
         let mut reader = Reader::new(call);
         let op = decode::op(&mut reader)?;
         let attributes = &call[..call.len() - reader.remaining()];
-        let (mut ids, mut types) = (Vec::new(), Vec::new());
+        let (mut ids, mut types) = std::mem::take(&mut self.operands);
+        ids.clear();
+        types.clear();
         while reader.remaining() > 0 {
             let (id, shape): (Id, Shape) = (reader.read()?, reader.read()?);
             let (dtype, count) = self.describe(id)?;
@@ -147,7 +157,8 @@ impl Registry {
         } else {
             self.run_now(&op, &ids, &types, &output_types)?
         };
-        Ok(outputs.into_iter().zip(output_types).collect())
+        self.operands = (ids, types);
+        Ok(outputs)
     }
 
     fn should_defer(&mut self, op: &Op, ids: &[Id], inputs: &[TensorType], outputs: &[TensorType]) -> bool {
@@ -160,15 +171,16 @@ impl Registry {
             return false;
         }
         let waits = ids.iter().any(|id| self.entries[id].storage.is_none());
-        waits || (op.work(inputs, outputs) >= MIN_DEFERRED_WORK && inputs.iter().any(|ty| ty.count() > 1))
+        let has_elements = inputs.iter().take(1).chain(outputs).any(|ty| ty.count() >= MIN_DEFERRED_ELEMENTS);
+        let is_worth_it = has_elements || op.work(inputs, outputs) >= MIN_DEFERRED_WORK;
+        waits || (is_worth_it && inputs.iter().any(|ty| ty.count() > 1))
     }
 
-    fn run_now(&mut self, op: &Op, ids: &[Id], inputs: &[TensorType], outputs: &[TensorType]) -> Result<Vec<Id>> {
+    fn run_now(&mut self, op: &Op, ids: &[Id], inputs: &[TensorType], outputs: &[TensorType]) -> Result<Results> {
         self.compute(ids)?;
-        let values: Vec<&Storage> = ids.iter().filter_map(|id| self.entries[id].storage.as_deref()).collect();
-        let buffers = run_once(op, inputs, &values, outputs)?;
-        let stored = outputs.iter().zip(buffers);
-        Ok(stored.map(|(ty, bytes)| self.insert(ty, Some(Rc::new(Storage::new(bytes))), None)).collect())
+        let value = |index: usize| self.entries[&ids[index]].storage.as_deref().expect("it was computed");
+        let stored = outputs.iter().zip(run_without_lists(op, inputs, &value, outputs)?);
+        Ok(stored.map(|(ty, bytes)| (self.insert(ty, Some(Rc::new(Storage::new(bytes))), None), *ty)).collect())
     }
 
     fn insert(&mut self, ty: &TensorType, storage: Option<Rc<Storage>>, recorded: Option<(u64, ValueId)>) -> Id {

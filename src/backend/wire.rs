@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::ops::{Named, symbol};
-use crate::tensor::{DType, Shape};
+use crate::tensor::{DType, MAX_RANK, Shape};
 use crate::{ensure, error};
 
 pub struct Reader<'a>(&'a [f64]);
@@ -117,6 +117,11 @@ impl<T: Decode, const N: usize> Decode for [T; N] {
 
 impl Decode for Shape {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Shape::new(&reader.read::<Vec<usize>>()?)
+        let (rank, mut dims) = (reader.read()?, [0; MAX_RANK]);
+        ensure!(rank <= MAX_RANK, LimitExceeded, "rank {rank} is above the limit of {MAX_RANK}");
+        for dim in &mut dims[..rank] {
+            *dim = reader.read()?;
+        }
+        Shape::new(&dims[..rank])
     }
 }

@@ -48,7 +48,8 @@ impl RawRegistry {
     /// Replies with the tensor's dtype and number of elements.
     pub fn describe(&mut self, id: Id) -> Result<()> {
         let (dtype, count) = self.registry.describe(id)?;
-        self.reply(&mut [dtype as usize as f64, count as f64].into_iter());
+        let reply: &mut [f64] = bytemuck::cast_slice_mut(&mut self.mailbox);
+        [reply[0], reply[1]] = [dtype as usize as f64, count as f64];
         Ok(())
     }
 
@@ -65,11 +66,12 @@ impl RawRegistry {
         let call = bytemuck::cast_slice(&self.mailbox).get(..length);
         let outputs =
             self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
-        self.reply(&mut outputs.iter().flat_map(|(id, TensorType { dtype, shape, .. })| {
-            [f64::from(*id), *dtype as usize as f64, shape.len() as f64]
-                .into_iter()
-                .chain(shape.iter().map(|&dim| dim as f64))
-        }));
+        let mut reply: &mut [f64] = bytemuck::cast_slice_mut(&mut self.mailbox);
+        for (id, TensorType { dtype, shape, .. }) in &outputs {
+            [reply[0], reply[1], reply[2]] = [f64::from(*id), *dtype as usize as f64, shape.len() as f64];
+            reply[3..].iter_mut().zip(shape.iter()).for_each(|(to, &dim)| *to = dim as f64);
+            reply = &mut reply[3 + shape.len()..];
+        }
         Ok(outputs.len())
     }
 
@@ -91,9 +93,5 @@ impl RawRegistry {
     fn threaded(&mut self) -> &mut Registry {
         pool::set_threads(self.threads);
         &mut self.registry
-    }
-
-    fn reply(&mut self, numbers: &mut dyn Iterator<Item = f64>) {
-        bytemuck::cast_slice_mut(&mut self.mailbox).iter_mut().zip(numbers).for_each(|(to, number)| *to = number);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::plan::{Action, Place, Plan, Step};
 use crate::error::{Error, Result};
-use crate::ops::{Input, MAX_INPUTS, MAX_OUTPUTS, Output, Storage};
+use crate::ops::{Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Output, Storage};
 use crate::pool;
 use crate::tensor::{ALIGNMENT, Buffer};
 use std::ops::Range;
@@ -21,8 +21,6 @@ pub trait Observer {
 
 impl Observer for () {}
 
-/// An operator has at most this many weights.
-const MAX_PACKS: usize = 4;
 /// A step writes its outputs and its scratch.
 const MAX_WRITES: usize = MAX_OUTPUTS + 1;
 

@@ -51,8 +51,10 @@ pub mod winograd;
 
 pub use crate::kernels::window;
 pub use crate::named::Named;
-pub use operator::{Input, MAX_INPUTS, MAX_OUTPUTS, Operator, Output, arity, expect_dtype, expect_scalar, symbol};
-pub use storage::{Storage, run_once};
+pub use operator::{
+    Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Operator, Output, arity, expect_dtype, expect_scalar, symbol,
+};
+pub use storage::{Storage, run_once, run_without_lists};
 
 macro_rules! operators {
     ($($family:ident::$name:ident,)*) => {

@@ -8,6 +8,8 @@ use bytemuck::Pod;
 /// The executor keeps a call's operands on the stack. Wider concatenations are nested.
 pub const MAX_INPUTS: usize = 24;
 pub const MAX_OUTPUTS: usize = 4;
+/// An operator has at most this many weights.
+pub const MAX_PACKS: usize = 4;
 
 pub trait Operator {
     /// Checks everything that does not depend on values, and gives the outputs' types.

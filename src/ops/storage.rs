@@ -1,6 +1,6 @@
 //! Values with the packs made from them, and a way to run one operator on them at once.
 
-use super::{Input, Op, Output};
+use super::{Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Op, Output};
 use crate::error::Result;
 use crate::kernels::pack::Packing;
 use crate::tensor::{Buffer, TensorType};
@@ -69,23 +69,38 @@ pub fn run_once(
     values: &[&Storage],
     output_types: &[TensorType],
 ) -> Result<Vec<Buffer>> {
-    let mut buffers = Vec::new();
-    for ty in output_types {
-        buffers.push(Buffer::new(ty.bytes()?)?);
+    let buffers = run_without_lists(op, types, &|index| values[index], output_types)?;
+    Ok(buffers.into_iter().take(output_types.len()).collect())
+}
+
+/// `run_once`, for a caller to whom an allocation costs as much as a small operator. The spare buffers are empty.
+pub fn run_without_lists<'a>(
+    op: &Op,
+    types: &[TensorType],
+    value: &dyn Fn(usize) -> &'a Storage,
+    output_types: &[TensorType],
+) -> Result<[Buffer; MAX_OUTPUTS]> {
+    let mut buffers: [Buffer; MAX_OUTPUTS] = Default::default();
+    for (buffer, ty) in buffers.iter_mut().zip(output_types) {
+        *buffer = Buffer::new(ty.bytes()?)?;
     }
     if !op.must_run(types, output_types) {
         return Ok(buffers);
     }
-    let mut packs = Vec::new();
-    for (index, storage) in values.iter().enumerate() {
-        packs.push(op.pack(types, index).map(|packing| storage.packed(&packing)).transpose()?);
+    let mut packs: [Option<Rc<Buffer>>; MAX_PACKS] = Default::default();
+    let mut free_packs = packs.iter_mut();
+    let mut inputs = [Input { ty: &output_types[0], bytes: &[] }; MAX_INPUTS];
+    for (index, (ty, slot)) in types.iter().zip(&mut inputs).enumerate() {
+        let bytes: &[u8] = match op.pack(types, index) {
+            Some(packing) => free_packs.next().unwrap().insert(value(index).packed(&packing)?),
+            None => value(index).bytes()?,
+        };
+        *slot = Input { ty, bytes };
     }
-    let mut inputs = Vec::new();
-    for ((ty, storage), pack) in types.iter().zip(values).zip(&packs) {
-        inputs.push(Input { ty, bytes: pack.as_ref().map_or_else(|| storage.bytes(), |pack| Ok(pack))? });
-    }
-    let mut outputs: Vec<_> = output_types.iter().zip(&mut buffers).map(|(ty, bytes)| Output { ty, bytes }).collect();
-    let outcome = op.run(&inputs, &mut outputs, &mut Buffer::new(op.scratch(types, output_types))?);
+    let mut outputs = buffers.each_mut().map(|bytes| Output { ty: &output_types[0], bytes });
+    outputs.iter_mut().zip(output_types).for_each(|(output, ty)| output.ty = ty);
+    let mut scratch = Buffer::new(op.scratch(types, output_types))?;
+    let outcome = op.run(&inputs[..types.len()], &mut outputs[..output_types.len()], &mut scratch);
     pool::check().and(outcome)?;
     Ok(buffers)
 }
