@@ -6,5 +6,5 @@ export async function runLite(source = '/model.tflite', load = loadModel) {
   const [, scores] = await model.run([Float32Array.from({ length: 128 * 128 * 3 }, (_, at) => Math.sin(at / 50))]);
   const { threads, build } = model;
   model.dispose();
-  return { threads, build, scores: [...scores.data.slice(0, 8)] };
+  return { threads, build, scores: [...scores.data.subarray(0, 8)] };
 }
