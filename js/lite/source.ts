@@ -102,6 +102,7 @@ async function drain(
   }
 }
 
+/* oxlint-disable no-control-regex */
 /** What a file is, by how it starts. */
 const OTHER_KINDS: [RegExp, string][] = [
   [/^version https:\/\/git-lfs/, 'it is a Git LFS pointer; fetch the real file with `git lfs pull`'],
