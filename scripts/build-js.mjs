@@ -6,11 +6,12 @@ import path from 'node:path';
 import { BUILDS } from './build-wasm.mjs';
 import { root, runTool } from './toolchain.mjs';
 
-const DOORS = Object.fromEntries(
-  Object.entries({ index: 'tfjs', core: 'core', lite: 'lite', tflite: 'tflite' })
-    .map(([name, folder]) => [name, `js/${folder}/index.ts`])
-    .filter(([, file]) => fs.existsSync(path.join(root, file))),
-);
+const DOORS = {
+  index: 'js/tfjs/index.ts',
+  core: 'js/core/index.ts',
+  lite: 'js/lite/index.ts',
+  tflite: 'js/tflite/index.ts',
+};
 
 const COMMON = { absWorkingDir: root, bundle: true, target: 'es2022', logLevel: 'warning' };
 

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { root, run, targetFolder, wasmEnvironment } from './toolchain.mjs';
+import { cache, cached, output, root, runAside, targetFolder, wasmEnvironment } from './toolchain.mjs';
 
 /** An engine validates a whole module, so each optional feature needs a build of its own. */
 export const BUILDS = {
@@ -24,7 +24,7 @@ const THREAD_LINK_ARGS = [
   ),
 ];
 
-function compile(name, profile, env) {
+async function compile(name, profile, env) {
   const { relaxed, threads, gpu } = BUILDS[name];
   const features = ['+simd128', ...(relaxed ? ['+relaxed-simd'] : []), ...(threads ? ['+atomics'] : [])];
   const flags = [
@@ -38,29 +38,64 @@ function compile(name, profile, env) {
   const args = ['rustc', '--quiet', '--lib', '--crate-type=cdylib', '--target=wasm32-unknown-unknown'];
   args.push(`--profile=${profile}`, `--target-dir=${target}`, ...(gpu ? ['--features=gpu'] : []));
   if (threads || profile === 'release') args.push('-Zbuild-std=std,panic_abort');
-  run('cargo', args, { env: { ...env, RUSTC_BOOTSTRAP: '1', CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') } });
+  // Warnings are for the linter: whoever installs the package need not read that atomics are unstable.
+  if (profile === 'release') args.push('--', '-Awarnings');
+  await runAside('cargo', args, { env: { ...env, RUSTC_BOOTSTRAP: '1', CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') } });
   return path.join(target, 'wasm32-unknown-unknown', profile, 'whippet.wasm');
 }
 
-/** A `quick` build keeps function names, and skips link-time optimization and wasm-opt. */
-export function buildWasm(name, { quick = false } = {}) {
-  const env = wasmEnvironment();
-  const folder = path.join(root, 'build', name);
-  const compiled = compile(name, quick ? 'quick' : 'release', env);
-  const file = path.join(folder, 'index.js');
-  const hash = createHash('sha256')
-    .update(fs.readFileSync(compiled))
-    .update(fs.readFileSync(import.meta.filename));
-  const stamp = `// ${hash.digest('hex')}\n`;
-  if (fs.existsSync(file) && fs.readFileSync(file, 'utf8').startsWith(stamp)) return;
+const folderOf = (name) => path.join(root, 'build', name);
+
+async function make(name, profile, env) {
+  const folder = folderOf(name);
   const options = ['--target=web', '--no-typescript', '--omit-default-module-path', `--out-dir=${folder}`];
-  run('wasm-bindgen', [compiled, ...options], { env });
+  await runAside('wasm-bindgen', [await compile(name, profile, env), ...options], { env });
   const wasm = path.join(folder, 'whippet_bg.wasm');
-  if (!quick) {
+  if (profile === 'release') {
     const wasmOpt = path.join(root, 'node_modules', 'binaryen', 'bin', 'wasm-opt');
-    run(process.execPath, [wasmOpt, wasm, '-O2', '--strip-debug', '--strip-producers', '-o', wasm]);
+    await runAside(process.execPath, [wasmOpt, wasm, '-O2', '--strip-debug', '--strip-producers', '-o', wasm]);
   }
-  const packed = gzipSync(fs.readFileSync(wasm), { level: quick ? 1 : 9 }).toString('base64');
+  const packed = gzipSync(fs.readFileSync(wasm), { level: profile === 'release' ? 9 : 1 }).toString('base64');
   const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
-  fs.writeFileSync(file, stamp + source);
+  fs.writeFileSync(path.join(folder, 'index.js'), source);
 }
+
+/** A hash of everything that a release build is made from. */
+function fingerprint(env) {
+  const sources = fs.readdirSync(path.join(root, 'src'), { recursive: true }).map((file) => path.join('src', file));
+  const settings = [
+    'Cargo.toml',
+    'Cargo.lock',
+    'build.rs',
+    'scripts/build-wasm.mjs',
+    'node_modules/binaryen/package.json',
+  ];
+  const hash = createHash('sha256');
+  for (const compiler of ['rustc', env.CC_wasm32_unknown_unknown]) hash.update(output(compiler, ['--version']));
+  for (const file of [...settings, ...sources.toSorted()]) {
+    if (fs.statSync(path.join(root, file)).isFile()) hash.update(file).update(fs.readFileSync(path.join(root, file)));
+  }
+  return hash.digest('hex').slice(0, 24);
+}
+
+/**
+ * Makes the builds side by side, since most of each runs on one core. Release builds take minutes, so the cache keeps
+ * them for any clone with the same sources. A `quick` one keeps function names, and skips LTO and wasm-opt.
+ */
+export async function buildWasm(names, { quick = false } = {}) {
+  if (names.length === 0) return;
+  const env = wasmEnvironment();
+  const version = fingerprint(env);
+  async function release(name) {
+    const entry = path.join('builds', version, name);
+    if (fs.existsSync(path.join(cache, entry))) return copy(path.join(cache, entry), folderOf(name));
+    console.error(`Compiling the engine's ${name} build`);
+    await make(name, 'release', env);
+    // The sources may have been edited meanwhile.
+    if (fingerprint(env) === version) cached(entry, (draft) => copy(folderOf(name), draft));
+  }
+  const outcomes = await Promise.allSettled(names.map((name) => (quick ? make(name, 'quick', env) : release(name))));
+  for (const { status, reason } of outcomes) if (status === 'rejected') throw reason;
+}
+
+const copy = (from, to) => fs.cpSync(from, to, { recursive: true });

@@ -15,7 +15,7 @@ const { values: options } = parseArgs({
   options: { quick: { type: 'boolean' }, wasm: { type: 'string' }, types: { type: 'boolean' } },
 });
 
-for (const name of options.wasm?.split(',').filter(Boolean) ?? Object.keys(BUILDS)) buildWasm(name, options);
+await buildWasm(options.wasm?.split(',').filter(Boolean) ?? Object.keys(BUILDS), options);
 fs.rmSync(path.join(root, 'dist'), { recursive: true, force: true });
 await buildJs();
 if (options.types || options.wasm === undefined) buildTypes();

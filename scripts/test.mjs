@@ -3,54 +3,80 @@
 //   npm test [-- <stage>...]
 import fs from 'node:fs';
 import path from 'node:path';
-import { requirePackages, root, run, targetFolder, wasmEnvironment } from './toolchain.mjs';
+import { requirePackages, root, run, runAside, targetFolder, wasmEnvironment } from './toolchain.mjs';
 
 /** Node 20 has relaxed SIMD only behind a flag, which later versions refuse. */
 const RELAXED_FLAG = process.versions.node.startsWith('20.') ? '--experimental-wasm-relaxed-simd' : '';
 
+const CARGO_TEST = ['test', '--quiet', '--all-features'];
+
 function testInWasm(name, features, nodeArgs = '') {
   const env = { ...wasmEnvironment(), RUSTFLAGS: `-Ctarget-feature=${features}`, NODE_ARGS: nodeArgs };
   const target = ['--target=wasm32-unknown-unknown', `--target-dir=${targetFolder(`test-${name}`)}`];
-  run('cargo', ['test', '--quiet', '--all-features', ...target], { env });
+  return runAside('cargo', [...CARGO_TEST, ...target], { env });
 }
 
-function testFolder(name, concurrency) {
+function testFolder(name) {
   const folder = path.join('tests', name);
   const files = fs
     .readdirSync(path.join(root, folder), { recursive: true })
     .filter((file) => file.endsWith('.test.mjs'));
-  const options = ['--test', '--test-reporter=spec', `--test-concurrency=${concurrency}`];
+  const options = ['--test', '--test-reporter=spec', '--test-concurrency=2'];
   run(process.execPath, [...options, ...files.toSorted().map((file) => path.join(folder, file))]);
 }
 
-const STAGES = {
-  native: () => run('cargo', ['test', '--quiet', '--all-features']),
-  'wasm-simd': () => testInWasm('simd', '+simd128'),
-  'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
-  build: () => run(process.execPath, ['scripts/build.mjs']),
-  node: () => testFolder('node', 2),
-  // One at a time, since the first test that needs a browser may have to install it.
-  browser: () => testFolder('browser', 1),
-};
+/** The stages of a round run side by side. */
+const ROUNDS = [
+  {
+    build() {
+      // Installs the tools before a second stage can try to.
+      wasmEnvironment();
+      return runAside(process.execPath, ['scripts/build.mjs']);
+    },
+    native: () => runAside('cargo', CARGO_TEST),
+    'wasm-simd': () => testInWasm('simd', '+simd128'),
+    'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
+  },
+  { node: () => testFolder('node') },
+  {
+    async browser() {
+      // It imports npm packages, which may only just have been installed.
+      const { requireBrowser } = await import('../tests/support/browser.mjs');
+      for (const name of ['chromium', 'firefox']) requireBrowser(name);
+      testFolder('browser');
+    },
+  },
+];
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(STAGES);
-const unknown = chosen.find((stage) => !Object.hasOwn(STAGES, stage));
-if (unknown) throw new Error(`No stage is named ${unknown}. The stages are ${Object.keys(STAGES).join(', ')}.`);
+const stages = ROUNDS.flatMap(Object.keys);
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : stages;
+const unknown = chosen.find((stage) => !stages.includes(stage));
+if (unknown) throw new Error(`No stage is named ${unknown}. The stages are ${stages.join(', ')}.`);
 
-requirePackages();
 const summary = [];
-for (const stage of chosen) {
-  console.error(`\n== ${stage}`);
+const failed = [];
+
+async function runStage([name, stage]) {
+  console.error(`== ${name}`);
   const start = performance.now();
-  let outcome = 'passed';
   try {
-    STAGES[stage]();
+    await stage();
   } catch (error) {
     console.error(error.message);
-    outcome = 'FAILED';
-    process.exitCode = 1;
+    failed.push(name);
   }
-  summary.push(`${stage} ${outcome} in ${Math.round((performance.now() - start) / 1000)} s`);
-  if (stage === 'build' && outcome !== 'passed') break;
+  const seconds = Math.round((performance.now() - start) / 1000);
+  summary.push(`${name} ${failed.includes(name) ? 'FAILED' : 'passed'} in ${seconds} s`);
+}
+
+requirePackages();
+for (const round of ROUNDS) {
+  await Promise.all(
+    Object.entries(round)
+      .filter(([name]) => chosen.includes(name))
+      .map(runStage),
+  );
+  if (failed.includes('build')) break;
 }
 console.error(`\n${summary.join('\n')}`);
+process.exitCode = failed.length ? 1 : 0;

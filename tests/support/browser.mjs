@@ -60,13 +60,17 @@ const BROWSERS = {
   },
 };
 
-/** Starts `chromium` or `firefox`, from PATH or from the variables CHROMIUM and FIREFOX. */
+/** The path of `chromium` or `firefox`, from the variables CHROMIUM and FIREFOX or from PATH. */
+export function requireBrowser(name) {
+  const { programs, packages } = BROWSERS[name];
+  return requireProgram(() => findProgram(programs.filter(Boolean)), packages, name);
+}
+
 export function launch(name = 'chromium', extraArgs = []) {
-  const { browser, programs, packages, args } = BROWSERS[name];
-  const executablePath = requireProgram(() => findProgram(programs.filter(Boolean)), packages, name);
+  const { browser, args } = BROWSERS[name];
   return puppeteer.launch({
     browser,
-    executablePath,
+    executablePath: requireBrowser(name),
     args: [...args, ...extraArgs],
     timeout: 120_000,
     protocolTimeout: 600_000,

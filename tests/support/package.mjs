@@ -16,7 +16,7 @@ export function tarball() {
   const copy = temporaryFolder();
   const { scripts: _, ...manifest } = JSON.parse(fs.readFileSync(path.join(root, 'package.json'), 'utf8'));
   fs.writeFileSync(path.join(copy, 'package.json'), JSON.stringify(manifest, null, 2));
-  for (const entry of [...manifest.files, 'LICENSE']) {
+  for (const entry of [...manifest.files, 'LICENSE', 'README.md']) {
     fs.cpSync(path.join(root, entry), path.join(copy, entry), { recursive: true });
   }
   const packed = execFileSync('npm', ['pack', '--silent'], { cwd: copy, encoding: 'utf8' }).trim();

@@ -12,7 +12,7 @@ const MAIN = `
   import fs from 'node:fs';
   globalThis.fetch = async (url) => { throw new Error('the suite may not fetch ' + url); };
   await import('./suite.cjs');
-  fs.writeFileSync('outcome.json', JSON.stringify(await suite.runSuite()));
+  fs.writeFileSync('outcome.json', JSON.stringify(await runSuite()));
   process.exit();`;
 
 test("tfjs-core's own suite passes, unfiltered", async (context) => {

@@ -7,7 +7,7 @@ import jasmineRequire from 'jasmine-core/lib/jasmine-core/jasmine.js';
 import 'whippet-ml';
 
 /** Resolves to the failures' messages, the number of tests that passed, and the number of kernels that 'wasm' ran. */
-export async function runSuite() {
+globalThis.runSuite = async () => {
   const jasmine = jasmineRequire.core(jasmineRequire);
   const env = jasmine.getEnv();
   Object.assign(globalThis, jasmineRequire.interface(jasmine, env));
@@ -40,4 +40,4 @@ export async function runSuite() {
   });
   await env.execute();
   return outcome;
-}
+};

@@ -7,7 +7,7 @@ import { root } from '../../../scripts/toolchain.mjs';
 /** Core's own ES modules. Node cannot load them as they are, and the tests import them one by one. */
 const CORE = path.join(root, 'node_modules/@tensorflow/tfjs-core/dist');
 
-/** The text of a script that gives `runSuite` of ./run-suite.mjs as `suite.runSuite`. */
+/** The text of a script that defines the global `runSuite` of ./run-suite.mjs. */
 export async function bundleSuite(platform) {
   const { outputFiles } = await build({
     entryPoints: [path.join(import.meta.dirname, 'run-suite.mjs')],
@@ -15,7 +15,6 @@ export async function bundleSuite(platform) {
     write: false,
     // Some tests need sloppy mode.
     format: 'iife',
-    globalName: 'globalThis.suite',
     tsconfigRaw: '{}',
     platform,
     alias: { '@tensorflow/tfjs-core': CORE, 'whippet-ml': path.join(root, 'dist/index.js') },
