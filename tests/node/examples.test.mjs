@@ -1,0 +1,55 @@
+// Runs the manual's examples on the packed package. A comment after `console.log` is what that line must print.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test } from 'node:test';
+import { root } from '../../scripts/toolchain.mjs';
+import { MODEL } from '../support/app.mjs';
+import { installPackage } from '../support/package.mjs';
+
+const PAGES = ['README.md', 'docs/core.md', 'docs/migrating.md', 'docs/tfjs.md'];
+
+const project = installPackage({ files: { 'face_detection.tflite': fs.readFileSync(MODEL) } });
+const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
+const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, capture]) => capture);
+
+for (const page of PAGES) {
+  test(`the examples in ${page} print what they say`, () => {
+    const examples = captures(read(page), /^```js\n(import .*?)^```/gms);
+    assert.ok(examples.length > 0);
+    for (const input of examples) {
+      const printed = execFileSync(process.execPath, ['--input-type=module'], {
+        cwd: project,
+        input,
+        encoding: 'utf8',
+      });
+      assert.deepEqual(printed.trimEnd().split('\n'), captures(input, /^console\.log\(.*\); \/\/ (.*)$/gm), input);
+    }
+  });
+}
+
+test("the manual's links lead to its files and headings", () => {
+  const anchor = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const docs = fs.readdirSync(path.join(root, 'docs')).filter((file) => file.endsWith('.md'));
+  const broken = ['README.md', ...docs.map((file) => `docs/${file}`)].flatMap((page) => {
+    const links = captures(read(page).replace(/^```.*?^```/gms, ''), /\]\((?!https:)([^)]+)\)/g);
+    const leadsNowhere = (link) => {
+      const [file, heading] = link.split('#');
+      const target = file ? path.join(path.dirname(page), file) : page;
+      if (!fs.existsSync(path.join(root, target))) return true;
+      return (
+        heading &&
+        !captures(read(target), /^#+ (.*)$/gm)
+          .map(anchor)
+          .includes(heading)
+      );
+    };
+    return links.filter(leadsNowhere).map((link) => `${page}: ${link}`);
+  });
+  assert.deepEqual(broken, []);
+});
