@@ -45,6 +45,11 @@ impl Error {
         &self.0.1
     }
 
+    /// Whether the same work might succeed with more memory free.
+    pub fn is_shortage(&self) -> bool {
+        matches!(self.kind(), Kind::OutOfMemory | Kind::LimitExceeded)
+    }
+
     /// Says where the error arose: `node 12 (CONV_2D): ...`.
     pub fn at(self, place: &dyn fmt::Display) -> Self {
         Error::new(self.kind(), format_args!("{place}: {}", self.message()))

@@ -124,6 +124,7 @@ impl Model {
 
     /// Fetches the constants that are still needed, and lets go of the file.
     pub(super) fn close_file(&mut self, work: &Work) -> Result<()> {
+        work.forgive_allocated();
         // Folded ones come first, since they settle those that they are made of.
         for folded in [true, false] {
             for tensor in (0..self.tensors.len()).rev() {

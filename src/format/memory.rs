@@ -6,14 +6,14 @@ use super::work::Work;
 use crate::error::Result;
 use crate::graph::Observer;
 use crate::ops::Storage;
-use crate::tensor::{Buffer, MAX_RANK, TensorType};
+use crate::tensor::{Buffer, Charge, MAX_RANK, TensorType};
 use std::mem::{swap, take};
 
 pub struct Memory {
     /// One for each tensor. Only inputs, state, and what passes between segments or out of them are filled.
     pub slots: Vec<Slot>,
     /// For each node, the segments that start there, the latest used first.
-    pub segments: Vec<Vec<Segment>>,
+    pub segments: Vec<Vec<(Segment, Charge)>>,
     arena: Buffer,
 }
 
@@ -77,7 +77,7 @@ impl Memory {
 
     /// Allocates what the first segment at node `start` writes, and gives its work.
     pub fn reserve(&mut self, model: &Model, start: usize) -> Result<u64> {
-        let Segment { plan: Some(plan), writes, padded, .. } = &self.segments[start][0] else { return Ok(0) };
+        let Segment { plan: Some(plan), writes, padded, .. } = &self.segments[start][0].0 else { return Ok(0) };
         self.arena.grow_to(plan.arena_bytes())?;
         for (&tensor, ty) in writes.iter().zip(plan.outputs()) {
             if uses_spare(model, *padded, tensor) {
@@ -92,7 +92,7 @@ impl Memory {
     /// Runs that segment, after `reserve`. If it fails, the variables keep their values.
     pub fn execute(&mut self, model: &Model, start: usize, observer: &mut dyn Observer) -> Result<()> {
         let Memory { slots, segments, arena } = self;
-        let Segment { reads, plan: Some(plan), writes, padded, buffers, .. } = &mut segments[start][0] else {
+        let Segment { reads, plan: Some(plan), writes, padded, buffers, .. } = &mut segments[start][0].0 else {
             return Ok(());
         };
         let exchange = |slots: &mut [Slot], buffers: &mut [Buffer]| {

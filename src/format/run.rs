@@ -8,7 +8,7 @@ use super::work::Work;
 use crate::error::{Error, Kind, Result};
 use crate::graph::Observer;
 use crate::kernels::elements::Elements;
-use crate::tensor::TensorType;
+use crate::tensor::{Charge, TensorType};
 use crate::{ensure, error};
 use std::ops::Range;
 
@@ -26,6 +26,8 @@ pub struct Run<'a> {
     work: &'a Work,
     watcher: Watcher<'a>,
     in_loop: bool,
+    /// Of subgraphs, outside loops. With more than the model has nodes, work is repeated as in a loop.
+    calls: usize,
 }
 
 struct Watcher<'a>(&'a Model, Profile<'a>);
@@ -42,7 +44,7 @@ impl Observer for Watcher<'_> {
 
 impl<'a> Run<'a> {
     pub fn new(model: &'a Model, memory: &'a mut Memory, work: &'a Work, profile: Profile<'a>) -> Self {
-        Run { model, memory, work, watcher: Watcher(model, profile), in_loop: false }
+        Run { model, memory, work, watcher: Watcher(model, profile), in_loop: false, calls: 0 }
     }
 
     pub fn reset(&mut self, entropy: u64) -> Result<()> {
@@ -95,19 +97,26 @@ impl<'a> Run<'a> {
     fn find(&mut self, nodes: Range<usize>, running: bool) -> Result<bool> {
         let (slots, cached) = (&self.memory.slots, &mut self.memory.segments[nodes.start]);
         let slot = |tensor: usize| (slots[tensor].ty, &slots[tensor].storage);
-        if let Some(index) = cached.iter().position(|segment| segment.fits(&slot)) {
+        if let Some(index) = cached.iter().position(|(segment, _)| segment.fits(&slot)) {
             (0..index).for_each(|other| cached.swap(other, index));
             return Ok(true);
         }
         cached.truncate(MAX_CACHED - 1);
         let outside = |tensor: usize| Some((slots[tensor].ty?, running.then_some(&slots[tensor].storage)));
-        let segment = Segment::plan(self.model, self.work, &outside, nodes)?;
+        let (segment, charge) = loop {
+            match Charge::meter(|| Segment::plan(self.model, self.work, &outside, nodes.clone())) {
+                // The plans for other shapes may be what fills the memory.
+                Err(error) if error.is_shortage() && !cached.is_empty() => cached.clear(),
+                planned => break planned?,
+            }
+        };
         self.watcher.ran(usize::MAX, "Plan", 0);
-        Ok(segment.map(|segment| cached.insert(0, segment)).is_some())
+        Ok(segment.map(|segment| cached.insert(0, (segment, charge))).is_some())
     }
 
     fn spend(&self, steps: u64) -> Result<()> {
-        if self.in_loop { self.work.spend_open(steps) } else { self.work.spend(steps) }
+        let repeats = self.in_loop || self.calls > self.model.nodes.len();
+        if repeats { self.work.spend_open(steps) } else { self.work.spend(steps) }
     }
 
     /// Runs a subgraph whose inputs are in their slots.
@@ -118,7 +127,7 @@ impl<'a> Run<'a> {
             if !self.find(nodes.clone(), true)? {
                 return Err(model.at_node(start, error!(Unsupported, "its shapes depend on its own results")));
             }
-            let segment = &self.memory.segments[start][0];
+            let segment = &self.memory.segments[start][0].0;
             nodes.start = segment.end;
             if segment.plan.is_some() {
                 let calls = segment.parts + 1;
@@ -126,6 +135,7 @@ impl<'a> Run<'a> {
                 self.spend(work.saturating_add(calls as u64 * CALL_STEPS))?;
                 self.memory.execute(model, start, &mut self.watcher)?;
             } else {
+                self.spend(CALL_STEPS)?;
                 self.interpret(start).map_err(|error| model.at_node(start, error))?;
             }
         }
@@ -165,6 +175,7 @@ impl<'a> Run<'a> {
     }
 
     fn enter(&mut self, subgraph: usize, arguments: &[Option<usize>], results: &[usize]) -> Result<()> {
+        self.calls += usize::from(!self.in_loop);
         self.pass(arguments, &self.model.subgraphs[subgraph].inputs)?;
         self.call(subgraph)?;
         self.pass(&self.model.subgraphs[subgraph].outputs, results)

@@ -33,6 +33,7 @@ impl Segment {
         outside: Outside<'a>,
         mut nodes: Range<usize>,
     ) -> Result<Option<Segment>> {
+        work.forgive_allocated();
         loop {
             work.spend_open(model.tensors.len() as u64)?;
             let mut specializer = Specializer::new(model, work, outside, true);
@@ -52,7 +53,7 @@ impl Segment {
     }
 
     fn finish(mut specializer: Specializer, nodes: Range<usize>) -> Result<Segment> {
-        let (model, end) = (specializer.model, nodes.end);
+        let (model, work, end) = (specializer.model, specializer.work, nodes.end);
         let mut writes = std::mem::take(&mut specializer.assigned);
         for node in model.nodes[nodes].iter().filter(|node| !node.folded) {
             writes.extend(node.outputs.iter().filter(|&&output| model.tensors[output].needed_until > end));
@@ -72,6 +73,7 @@ impl Segment {
         }
         let parts = graph.nodes.len() + reads.len() + writes.len();
         let (plan, padded) = (Some(Plan::new(graph)?), padded.map(|(tensor, _)| tensor));
+        work.spend_allocated()?;
         Ok(Segment { reads, end, plan, writes, padded, parts, buffers })
     }
 

@@ -7,13 +7,14 @@ use super::run::{Profile, Run};
 use super::work::Work;
 use crate::error::{Error, Result};
 use crate::pool;
-use crate::tensor::{Budget, DType, TensorType};
+use crate::tensor::{Budget, Charge, DType, TensorType};
 use std::rc::Rc;
 
 pub struct Session {
     model: Model,
     memory: Memory,
     budget: Rc<Budget>,
+    _structure: Charge,
     threads: usize,
     /// Starts the generators whose nodes have no seed.
     entropy: u64,
@@ -24,9 +25,9 @@ impl Session {
     pub fn load(file: Box<dyn File>, threads: usize, memory_limit: usize, entropy: u64) -> Result<Session> {
         let budget = Budget::new(memory_limit);
         let load = || {
-            let model = Model::parse(file)?;
-            let memory = Memory::new(&model);
-            let mut session = Session { model, memory, budget: budget.clone(), threads, entropy };
+            let parse = || Model::parse(file).map(|model| (Memory::new(&model), model));
+            let ((memory, model), _structure) = Charge::meter(parse)?;
+            let mut session = Session { model, memory, budget: budget.clone(), _structure, threads, entropy };
             session.reset()?;
             let work = Work::new(memory_limit, session.model.file_bytes as u64);
             for signature in 0..session.model.signatures.len() {

@@ -125,6 +125,7 @@ impl<'a> Specializer<'a> {
             LimitExceeded,
             "with its subgraphs inlined, the model is above the limit of {MAX_NODES} nodes"
         );
+        self.work.spend_allocated()?;
         allocator::check()
     }
 

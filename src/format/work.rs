@@ -3,7 +3,7 @@
 use super::MAX_TRIPS;
 use crate::ensure;
 use crate::error::Result;
-use crate::tensor::TensorType;
+use crate::tensor::{TensorType, allocator};
 use std::cell::Cell;
 
 /// For each byte of the memory limit, in one run.
@@ -24,13 +24,16 @@ pub struct Work {
     /// For the work that no memory stands for, and that a damaged file could make endless.
     open: Cell<u64>,
     trips: Cell<usize>,
+    /// The allocator's `taken_bytes`, as far as they are accounted for.
+    taken: Cell<u64>,
 }
 
 impl Work {
     /// `given` counts the bytes of the file and the inputs.
     pub fn new(memory_limit: usize, given: u64) -> Self {
         let total = Cell::new(OPERATOR_STEPS + memory_limit as u64 * STEPS_PER_BYTE_OF_LIMIT);
-        Work { memory_limit, total, open: Cell::new(OPEN_STEPS + given * OPEN_STEPS_PER_BYTE), trips: Cell::new(0) }
+        let open = Cell::new(OPEN_STEPS + given * OPEN_STEPS_PER_BYTE);
+        Work { memory_limit, total, open, trips: Cell::new(0), taken: Cell::new(allocator::taken_bytes()) }
     }
 
     pub fn spend(&self, steps: u64) -> Result<()> {
@@ -50,6 +53,18 @@ impl Work {
             "loops and constants need more work than the limit for a model and inputs of this size"
         );
         self.spend(steps)
+    }
+
+    /// Charges planning a step for each byte that it has allocated since the last call. That covers the nodes that one
+    /// node expands to, and the constants that are copied on the way.
+    pub fn spend_allocated(&self) -> Result<()> {
+        let taken = allocator::taken_bytes();
+        self.spend_open(taken - self.taken.replace(taken))
+    }
+
+    /// Keeps what was allocated so far from being charged.
+    pub fn forgive_allocated(&self) {
+        self.taken.set(allocator::taken_bytes());
     }
 
     pub fn trip(&self) -> Result<()> {

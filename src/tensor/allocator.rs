@@ -22,12 +22,23 @@ static BUFFER_BYTES: AtomicUsize = AtomicUsize::new(0);
 static OTHER_BYTES: AtomicUsize = AtomicUsize::new(0);
 static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+static TAKEN_BYTES: AtomicU64 = AtomicU64::new(0);
 /// For tests: the count of allocations after which the heap acts as if it were full.
 static FULL_AFTER: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// What is in use, without the reserve.
 pub fn live_bytes() -> usize {
     BUFFER_BYTES.load(Relaxed) + OTHER_BYTES.load(Relaxed)
+}
+
+/// What is in use outside buffers.
+pub(super) fn other_bytes() -> usize {
+    OTHER_BYTES.load(Relaxed)
+}
+
+/// All that was ever allocated.
+pub fn taken_bytes() -> u64 {
+    TAKEN_BYTES.load(Relaxed)
 }
 
 pub fn peak_bytes() -> usize {
@@ -44,14 +55,16 @@ pub fn fail_after(count: Option<u32>) {
     FULL_AFTER.store(count.map_or(u64::MAX, |count| allocations() + u64::from(count)), Relaxed);
 }
 
-/// Fails if the heap is full. Every loop that makes a collection grow must come by here; making a `Buffer` does.
+/// Fails if the heap is full or the budget is overdrawn.
+/// Every loop that makes a collection grow must come by here; making a `Buffer` does.
 pub fn check() -> Result<()> {
     check_room(0)
 }
 
 /// Like `check`, before `bytes` are allocated in one step by something that cannot fail.
 pub fn check_room(bytes: usize) -> Result<()> {
-    let wanted = OTHER_BYTES.load(Relaxed).saturating_add(bytes).min(MAX_RESERVE / 4) * 2 + MIN_RESERVE;
+    super::budget::check()?;
+    let wanted = other_bytes().saturating_add(bytes).min(MAX_RESERVE / 4) * 2 + MIN_RESERVE;
     if (wanted..wanted.saturating_mul(4)).contains(&RESERVE_BYTES.load(Relaxed)) {
         return Ok(());
     }
@@ -94,6 +107,7 @@ fn attempt(allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
 
 fn account(total: &AtomicUsize, freed: usize, taken: usize) {
     total.fetch_add(taken.wrapping_sub(freed), Relaxed);
+    TAKEN_BYTES.fetch_add(taken as u64, Relaxed);
     if live_bytes() > peak_bytes() {
         PEAK_BYTES.store(live_bytes(), Relaxed);
     }

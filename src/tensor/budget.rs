@@ -1,22 +1,29 @@
+use super::allocator::other_bytes;
 use crate::ensure;
 use crate::error::Result;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+/// Of names, nodes and plans. They count only beyond this, so that a limit can be worked out from a model's tensors.
+const FREE_STRUCTURE: usize = 1 << 20;
+
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Budget>>> = const { RefCell::new(None) };
 }
 
-/// A cap on the buffers of one owner. Every buffer made inside `enforce` counts against it until it is dropped.
-#[derive(Debug)]
+/// A cap on the memory of one owner. Every buffer made inside `enforce` counts against it until it is dropped.
+#[derive(Debug, Default)]
 pub struct Budget {
     limit: usize,
-    used: Cell<usize>,
+    buffers: Cell<usize>,
+    structure: Cell<usize>,
+    /// The allocator's `other_bytes` when the `Charge::meter` in progress began.
+    mark: Cell<Option<usize>>,
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Rc<Self> {
-        Rc::new(Budget { limit, used: Cell::new(0) })
+        Rc::new(Budget { limit, ..Budget::default() })
     }
 
     pub fn limit(&self) -> usize {
@@ -24,7 +31,7 @@ impl Budget {
     }
 
     pub fn used(&self) -> usize {
-        self.used.get()
+        self.buffers.get() + (self.structure.get() + self.growth()).saturating_sub(FREE_STRUCTURE)
     }
 
     pub fn enforce<T>(self: &Rc<Self>, work: impl FnOnce() -> T) -> T {
@@ -33,30 +40,53 @@ impl Budget {
         CURRENT.set(outer);
         result
     }
+
+    fn growth(&self) -> usize {
+        self.mark.get().map_or(0, |mark| other_bytes().saturating_sub(mark))
+    }
+
+    fn admit(&self, bytes: usize) -> Result<()> {
+        let (limit, needed) = (self.limit, self.used() as u64 + bytes as u64);
+        ensure!(needed <= limit as u64, LimitExceeded, "{needed} bytes would pass the memory limit of {limit}");
+        Ok(())
+    }
 }
 
-/// Bytes counted against the budget in force, if any, until this is dropped.
+/// Fails if the budget in force, if any, is overdrawn.
+pub(super) fn check() -> Result<()> {
+    CURRENT.with_borrow(|budget| budget.as_ref().map_or(Ok(()), |budget| budget.admit(0)))
+}
+
+/// Bytes of buffers and of structure, counted against the budget in force, if any, until this is dropped.
 #[derive(Debug, Default)]
-pub(super) struct Charge(Option<(Rc<Budget>, usize)>);
+pub struct Charge(Option<(Rc<Budget>, usize, usize)>);
 
 impl Charge {
-    pub(super) fn new(bytes: usize) -> Result<Self> {
+    pub(super) fn for_buffer(bytes: usize) -> Result<Self> {
         let Some(budget) = CURRENT.with_borrow(Clone::clone) else { return Ok(Charge(None)) };
-        let (limit, used) = (budget.limit, budget.used());
-        ensure!(
-            bytes <= limit - used,
-            LimitExceeded,
-            "{bytes} more bytes, with {used} in use, would pass the memory limit of {limit}"
-        );
-        budget.used.set(used + bytes);
-        Ok(Charge(Some((budget, bytes))))
+        budget.admit(bytes)?;
+        budget.buffers.update(|buffers| buffers + bytes);
+        Ok(Charge(Some((budget, bytes, 0))))
+    }
+
+    /// Counts what `build` allocates outside buffers: while it runs, and for what it keeps. Calls do not nest.
+    pub fn meter<T>(build: impl FnOnce() -> Result<T>) -> Result<(T, Self)> {
+        let Some(budget) = CURRENT.with_borrow(Clone::clone) else { return Ok((build()?, Charge(None))) };
+        budget.mark.set(Some(other_bytes()));
+        let (built, kept) = (build(), budget.growth());
+        budget.mark.set(None);
+        budget.structure.update(|structure| structure + kept);
+        let (charge, built) = (Charge(Some((budget, 0, kept))), built?);
+        check()?;
+        Ok((built, charge))
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        if let Some((budget, bytes)) = &self.0 {
-            budget.used.set(budget.used() - bytes);
+        if let Some((budget, buffers, structure)) = &self.0 {
+            budget.buffers.update(|all| all - buffers);
+            budget.structure.update(|all| all - structure);
         }
     }
 }

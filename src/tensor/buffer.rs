@@ -28,7 +28,7 @@ impl Buffer {
             return Ok(Buffer::default());
         }
         ensure!(len <= MAX_BYTES, LimitExceeded, "{len} bytes of memory in one piece is above the limit of 2 GiB");
-        let charge = Charge::new(len)?;
+        let charge = Charge::for_buffer(len)?;
         // SAFETY: the size is not zero.
         let start = unsafe { allocate_buffer(layout(len)) }?;
         Ok(Buffer { start, len, _charge: charge })

@@ -6,7 +6,7 @@ mod buffer;
 mod dtype;
 mod shape;
 
-pub use budget::Budget;
+pub use budget::{Budget, Charge};
 pub use buffer::{ALIGNMENT, Buffer, Grid, MatrixMut};
 pub use dtype::DType;
 pub use shape::{List, MAX_ELEMENTS, MAX_RANK, Shape};
