@@ -31,7 +31,7 @@ static STATE: Line<AtomicU32> = Line(AtomicU32::new(0));
 static JOB: AtomicPtr<Job> = AtomicPtr::new(ptr::null_mut());
 static NEXT_TASK: [Line<AtomicUsize>; MAX_THREADS] = [const { Line(AtomicUsize::new(0)) }; MAX_THREADS];
 static SLEEPERS: AtomicU32 = AtomicU32::new(0);
-static THREADS: AtomicUsize = AtomicUsize::new(1);
+static THREADS: AtomicU32 = AtomicU32::new(1);
 static BUSY: AtomicBool = AtomicBool::new(false);
 static DISBANDED: AtomicBool = AtomicBool::new(false);
 static LOST_WORK: AtomicBool = AtomicBool::new(false);
@@ -49,11 +49,17 @@ pub fn set_watchdog(watchdog: Watchdog) {
 
 /// Sets how many threads, the caller's included, later jobs may use.
 pub fn set_threads(threads: usize) {
-    THREADS.store(threads.clamp(1, MAX_THREADS), Relaxed);
+    let (old, new) = (THREADS.load(Relaxed), threads.clamp(1, MAX_THREADS) as u32);
+    if new != old {
+        THREADS.store(new, SeqCst);
+    }
+    if new > old {
+        wake(&THREADS);
+    }
 }
 
 pub fn threads() -> usize {
-    THREADS.load(Relaxed)
+    THREADS.load(Relaxed) as usize
 }
 
 /// Fails, once, if a job since the last check was left unfinished by a dead worker.
@@ -66,6 +72,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy)]
 struct Job<'a> {
     tasks: usize,
     lanes: usize,
@@ -101,11 +108,11 @@ pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) +
         next.0.store(job.first_task(lane), Relaxed);
     }
     JOB.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+    let started = WATCHDOG.get().map(|watchdog| (watchdog, (watchdog.now_ms)()));
     STATE.0.fetch_add(NEXT_JOB | OPEN, SeqCst);
     if SLEEPERS.load(SeqCst) > 0 {
-        wake_sleepers();
+        wake(&STATE.0);
     }
-    let started = WATCHDOG.get().map(|watchdog| (watchdog, (watchdog.now_ms)()));
     job.work(0);
     STATE.0.fetch_and(!OPEN, AcqRel);
     await_workers(started);
@@ -138,20 +145,20 @@ pub fn serve(lane: usize) {
     let mut served = 0;
     while !DISBANDED.load(Relaxed) {
         let is_new = |state: u32| state & OPEN != 0 && state & !JOINED != served;
-        let state = STATE.0.load(SeqCst);
-        if !is_new(state) {
-            // A lane that the caller does not use goes back to sleep at once.
-            if lane >= threads() || !spin_until(|| STATE.0.load(Relaxed) != state) {
+        let (state, threads) = (STATE.0.load(SeqCst), THREADS.load(Relaxed));
+        if lane >= threads as usize {
+            // A lane that the caller does not use sleeps where jobs do not wake it.
+            sleep_while(&THREADS, threads);
+        } else if !is_new(state) {
+            if !spin_until(|| STATE.0.load(Relaxed) != state) {
                 SLEEPERS.fetch_add(1, SeqCst);
-                sleep_while_state_is(state);
+                sleep_while(&STATE.0, state);
                 SLEEPERS.fetch_sub(1, SeqCst);
             }
-        } else if lane >= threads() {
-            served = state & !JOINED;
         } else if STATE.0.compare_exchange(state, state + 1, Acquire, Relaxed).is_ok() {
             served = state & !JOINED;
             // SAFETY: the caller keeps the job alive until every worker that joined has left.
-            let job = unsafe { &*JOB.load(Relaxed) };
+            let job = unsafe { *JOB.load(Relaxed) };
             if lane < job.lanes {
                 job.work(lane);
             }
@@ -161,24 +168,24 @@ pub fn serve(lane: usize) {
 }
 
 #[cfg(target_feature = "atomics")]
-fn sleep_while_state_is(state: u32) {
-    // SAFETY: the address is that of a static atomic.
-    unsafe { std::arch::wasm32::memory_atomic_wait32(STATE.0.as_ptr().cast(), state as i32, -1) };
+fn sleep_while(word: &AtomicU32, value: u32) {
+    // SAFETY: the address is that of an atomic.
+    unsafe { std::arch::wasm32::memory_atomic_wait32(word.as_ptr().cast(), value as i32, -1) };
 }
 
 #[cfg(target_feature = "atomics")]
-fn wake_sleepers() {
+fn wake(word: &AtomicU32) {
     // SAFETY: as above.
-    unsafe { std::arch::wasm32::memory_atomic_notify(STATE.0.as_ptr().cast(), u32::MAX) };
+    unsafe { std::arch::wasm32::memory_atomic_notify(word.as_ptr().cast(), u32::MAX) };
 }
 
 /// Native tests poll instead.
 #[cfg(not(target_feature = "atomics"))]
-fn sleep_while_state_is(state: u32) {
-    while STATE.0.load(Relaxed) == state {
+fn sleep_while(word: &AtomicU32, value: u32) {
+    while word.load(Relaxed) == value {
         std::thread::sleep(std::time::Duration::from_micros(200));
     }
 }
 
 #[cfg(not(target_feature = "atomics"))]
-fn wake_sleepers() {}
+fn wake(_: &AtomicU32) {}
