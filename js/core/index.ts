@@ -8,15 +8,7 @@ import { KERNELS } from '../kernels/index.js';
 import { Scope, type Kernel, type Tensor } from '../kernels/kernel.js';
 import { copy } from '../kernels/views.js';
 
-export {
-  DisposedError,
-  InvalidInputError,
-  LimitExceededError,
-  OutOfMemoryError,
-  UnsupportedError,
-  WhippetError,
-  type ErrorCode,
-} from '../engine/errors.js';
+export * from '../engine/errors.js';
 
 /** A `Uint8Array` holds `bool`, and a `Float32Array` holds `float32` or the pairs of `complex64`. */
 export type Values = Float32Array | Int32Array | Uint8Array;
@@ -38,6 +30,10 @@ export interface CoreOptions {
 
 /** A registry of tensors, by ids that the caller chooses: integers from 0 to 2^31 - 1. */
 export interface Core {
+  /** The threads that kernels use, the caller's included. */
+  readonly threads: number;
+  /** Why there are fewer threads than were wanted, if there are. */
+  readonly threadsObstacle: string | undefined;
   /** Copies the values in, and overwrites any tensor of that id. `dtype` is only needed for `complex64`. */
   register_tensor(id: number, values: Values, dtype?: DType): void;
   /**
@@ -64,10 +60,18 @@ export interface Core {
 
 /** Starts the engine, if nothing has yet, and gives a new, empty registry on it. */
 export async function createCore(options?: CoreOptions): Promise<Core> {
+  const wanted = options?.threads;
   const engine = await loadEngine();
-  const registry = new Registry(engine, { defers: false, threads: await engine.pool.reserve(options?.threads) });
+  const threads = await engine.pool.reserve(wanted);
+  const registry = new Registry(engine, { defers: false, threads });
   const scope = new Scope(registry);
   return {
+    get threads() {
+      return Math.min(threads, engine.pool.threads);
+    },
+    get threadsObstacle() {
+      return engine.pool.shortfall(threads, wanted);
+    },
     register_tensor: (id, values, dtype) => void registry.write(values, dtypeOf(values, dtype), checkId(id)),
     kernel(name, inputs, ids, attrs) {
       const { raw } = registry;

@@ -1,3 +1,5 @@
+import { OutOfMemoryError } from './errors.js';
+
 /** The typed array that holds each dtype, in the order of `DType` in src/tensor/dtype.rs. */
 export const ARRAYS = {
   float32: Float32Array,
@@ -32,10 +34,16 @@ export const DTYPES = Object.keys(ARRAYS) as DType[];
 
 export const elementCount = (shape: readonly number[]): number => shape.reduce((count, dim) => count * dim, 1);
 
+/** A view whose buffer was transferred has none. */
 export const bytesOf = (view: ArrayBufferView): Uint8Array =>
-  new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+  view.byteLength ? new Uint8Array(view.buffer, view.byteOffset, view.byteLength) : new Uint8Array();
 
 /** Copies `count` elements out of linear memory. */
 export function copyOut(memory: WebAssembly.Memory, address: number, dtype: DType, count: number): TypedArray {
-  return new ARRAYS[dtype](memory.buffer, address, dtype === 'complex64' ? 2 * count : count).slice();
+  const values = new ARRAYS[dtype](memory.buffer, address, dtype === 'complex64' ? 2 * count : count);
+  try {
+    return values.slice();
+  } catch (cause) {
+    throw new OutOfMemoryError(`out of memory: could not copy out ${values.byteLength} bytes`, { cause });
+  }
 }

@@ -1,6 +1,6 @@
 // The JS side of a registry of tensor ids.
 import { ARRAYS, bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
-import { DisposedError } from './errors.js';
+import { DisposedError, LimitExceededError } from './errors.js';
 import type { Engine } from './load.js';
 import type { Ops } from './ops.js';
 import type { RawRegistry } from './wasm.js';
@@ -20,7 +20,7 @@ const stagedValues: Partial<Record<DType, TypedArray>> = {};
 const stagedBytes: Uint8Array[] = [];
 
 function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
-  if (values.byteLength > FEW_BYTES) return bytesOf(values);
+  if (values.byteLength > FEW_BYTES || values.length === 0) return bytesOf(values);
   (stagedValues[dtype] ??= new ARRAYS[dtype](staging)).set(values as never);
   return (stagedBytes[values.byteLength] ??= new Uint8Array(staging, 0, values.byteLength));
 }
@@ -54,6 +54,8 @@ export class Registry {
 
   /** Copies the values in, under `id` or a fresh one. */
   write(values: TypedArray, dtype: DType, id = this.raw.fresh_id()): number {
+    // The engine would see only the low 32 bits of the length.
+    if (values.byteLength >= 2 ** 32) throw new LimitExceededError('the values are above the limit of 2 GiB');
     this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesToWrite(values, dtype));
     return id;
   }

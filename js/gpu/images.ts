@@ -1,7 +1,7 @@
 // Images as inputs and outputs: textures, and whatever the browser can turn into one.
 import { DTYPES, elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
-import { kindOf } from '../lite/source.js';
+import { kindOf } from '../engine/shown.js';
 import type { Job } from './job.js';
 import type { Port } from './ports.js';
 

@@ -2,7 +2,7 @@
 import { InvalidInputError } from '../engine/errors.js';
 import { checkMemoryLimit } from '../lite/cpu.js';
 import { readEntries } from '../lite/entries.js';
-import { kindOf } from '../lite/source.js';
+import { kindOf } from '../engine/shown.js';
 import type { LoadOptions, Model } from '../lite/types.js';
 import { expectHardware, Gpu, requestDevice } from './device.js';
 import { GpuModel } from './model.js';

@@ -2,7 +2,7 @@
 import { ARRAYS, bytesOf, elementCount, type DType } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { checkInput, checkShape } from '../lite/entries.js';
-import { kindOf } from '../lite/source.js';
+import { kindOf } from '../engine/shown.js';
 import type { TensorInfo } from '../lite/types.js';
 import { drawImage, isImage, readImage, type Image } from './images.js';
 import { inWords, type Job } from './job.js';

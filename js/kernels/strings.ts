@@ -1,4 +1,6 @@
 // Strings stay in JS. A kernel that only moves or compares them runs in the engine, on numbers that stand for them.
+import { elementCount } from '../engine/dtype.js';
+import { LimitExceededError } from '../engine/errors.js';
 import { fail } from './attrs.js';
 import { hasStrings, NO_ID, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 
@@ -8,6 +10,19 @@ export const stringTensor = (strings: Uint8Array[], shape: Shape = [strings.leng
   shape,
   strings,
 });
+
+/** Far more would fill the heap of JS, which ends the page without an error. */
+const MAX_STRINGS = 2 ** 24;
+
+/** The strings at the places that a tensor holds. */
+function lookUp(scope: Scope, table: Uint8Array[], places: Tensor): Tensor {
+  const count = elementCount(places.shape);
+  if (count > MAX_STRINGS) throw new LimitExceededError(`${count} strings are above the limit of ${MAX_STRINGS}`);
+  return stringTensor(
+    Array.from(scope.read(places), (place) => table[place]!),
+    places.shape,
+  );
+}
 
 /** Gives a table of strings, and the place in it of each of these. */
 type Numbering = (strings: Uint8Array[]) => [table: Uint8Array[], places: number[]];
@@ -31,12 +46,7 @@ function numbered(row: Kernel, number: Numbering, data?: Shape, moved?: Shape): 
     const stand = ({ strings, shape }: Tensor) =>
       scope.write(places.slice(next, (next += strings!.length)), 'int32', shape);
     const restore = (output: Tensor, at = 0, { length } = [output]) =>
-      !moved || moved.includes(at) || moved.includes(at - length)
-        ? stringTensor(
-            Array.from(scope.read(output), (place) => table[place]!),
-            output.shape,
-          )
-        : output;
+      !moved || moved.includes(at) || moved.includes(at - length) ? lookUp(scope, table, output) : output;
     const result = row.lower(
       scope,
       inputs.map((input) => (input.strings ? stand(input) : input)),

@@ -2,6 +2,7 @@
 import { bytesOf, copyOut, elementCount } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
+import { shown } from '../engine/shown.js';
 import type { RawModel } from '../engine/wasm.js';
 import { arrange, checkInput, nameOutputs, readEntries, signaturesOf, type Entry } from './entries.js';
 import type {
@@ -22,7 +23,7 @@ const MAILBOX_LENGTH = 13;
 
 export function checkMemoryLimit({ memoryLimit = Infinity }: LoadOptions): number {
   if (typeof memoryLimit === 'number' && memoryLimit >= 0) return Math.min(memoryLimit, ADDRESS_SPACE);
-  throw new InvalidInputError(`memoryLimit must be a number of bytes, but is ${String(memoryLimit)}`);
+  throw new InvalidInputError(`memoryLimit must be a number of bytes, but is ${shown(memoryLimit)}`);
 }
 
 /** The engine and its workers start while the file arrives. */
@@ -64,7 +65,7 @@ export class CpuModel implements Model {
   }
 
   get threadsObstacle(): string | undefined {
-    return this.threads < this.#wantedThreads ? this.#engine.pool.obstacle : undefined;
+    return this.#engine.pool.shortfall(this.#threads, this.#wantedThreads);
   }
 
   get memory(): number {

@@ -1,9 +1,9 @@
 // A model's inputs and outputs, and how the arguments of a run are matched to them. Every device shares this.
 import { ARRAYS, DTYPES, elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
+import { kindOf, shown } from '../engine/shown.js';
 import type { RawPort, RawSignature } from '../engine/wasm.js';
 import { readLabels } from './labels.js';
-import { kindOf } from './source.js';
 import type { InputData, RunOptions, Signature, TensorInfo } from './types.js';
 
 /** A way into the model: its main graph, which comes first, or one of its signatures. */
@@ -69,7 +69,7 @@ function chooseEntry(entries: Entry[], names: string[] | undefined, key: string 
   const entry = entries.findLast((entry) => entry.index > 0 && entry.key === key);
   if (entry) return entry;
   const keys = quoted(entries.slice(1).map((entry) => entry.key));
-  throw new InvalidInputError(`the model has no signature "${String(key)}"; it has ${keys}`);
+  throw new InvalidInputError(`the model has no signature "${shown(key)}"; it has ${keys}`);
 }
 
 /** Outputs go by name if the inputs did. */
@@ -97,11 +97,11 @@ export function checkInput(info: TensorInfo, input: unknown): { data: InputData;
 
 /** The shape of an input of `count` elements: the one given, or else the only one that fits. */
 export function checkShape(info: TensorInfo, given: unknown, count: number): number[] {
-  const shape = given === undefined ? inferShape(info, count) : Array.from((given ?? []) as ArrayLike<number>);
+  const shape = given === undefined ? inferShape(info, count) : listOf(given);
   const fits = (dim: number, axis: number) =>
     Number.isInteger(dim) && dim >= 0 && dim < 2 ** 31 && [dim, -1].includes(info.shape[axis]!);
   if (shape.length !== info.shape.length || !shape.every(fits)) {
-    throw refusal(info, `but got shape [${shape.map(String)}]`);
+    throw refusal(info, `but got shape [${shape.map(shown)}]`);
   }
   if (elementCount(shape) !== count) {
     throw refusal(
@@ -111,6 +111,8 @@ export function checkShape(info: TensorInfo, given: unknown, count: number): num
   }
   return shape;
 }
+
+const listOf = (given: unknown): number[] => ((given as number[] | null)?.length ? Array.from(given as number[]) : []);
 
 function inferShape(info: TensorInfo, count: number): number[] {
   const fixed = info.shape.filter((dim) => dim >= 0);

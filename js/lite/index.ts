@@ -1,5 +1,6 @@
 // whippet-ml/lite: runs .tflite and .circle models.
 import { InvalidInputError } from '../engine/errors.js';
+import { shown } from '../engine/shown.js';
 import { checkMemoryLimit, loadOnCpu } from './cpu.js';
 import { readModel } from './source.js';
 import type { LoadOptions, Model, ModelSource } from './types.js';
@@ -10,7 +11,16 @@ export type * from './types.js';
 
 function checkChoice(name: string, value: unknown, choices: string[]): void {
   if (value !== undefined && !choices.includes(value as string)) {
-    throw new InvalidInputError(`${name} must be one of ${choices.join(', ')}, but is ${String(value)}`);
+    throw new InvalidInputError(`${name} must be one of ${choices.join(', ')}, but is ${shown(value)}`);
+  }
+}
+
+function checkCallbacks({ onProgress, signal }: LoadOptions): void {
+  if (onProgress != null && typeof onProgress !== 'function') {
+    throw new InvalidInputError(`onProgress must be a function, but is ${shown(onProgress)}`);
+  }
+  if (signal != null && typeof signal.throwIfAborted !== 'function') {
+    throw new InvalidInputError(`signal must be an AbortSignal, but is ${shown(signal)}`);
   }
 }
 
@@ -26,6 +36,7 @@ export async function loadModel(source: ModelSource, options?: LoadOptions): Pro
   checkChoice('device', settings.device, ['cpu', 'webgpu', 'auto']);
   checkChoice('precision', settings.precision, ['f32', 'f16']);
   checkMemoryLimit(settings);
+  checkCallbacks(settings);
   const file = readModel(source, settings);
   if (settings.device === 'webgpu') return loadOnGpu(file, settings);
   if (settings.device !== 'auto' || !(settings.gpuDevice ?? globalThis.navigator?.gpu))

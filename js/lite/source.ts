@@ -2,6 +2,7 @@
 import { bytesOf } from '../engine/dtype.js';
 import { InvalidInputError, InvalidModelError, LimitExceededError, OutOfMemoryError } from '../engine/errors.js';
 import { isNode } from '../engine/features.js';
+import { kindOf } from '../engine/shown.js';
 import { importNode } from '../engine/spawn.js';
 import type { LoadOptions, ModelSource } from './types.js';
 
@@ -17,10 +18,8 @@ export async function readModel(source: ModelSource, options: LoadOptions): Prom
   return bytes;
 }
 
-export const kindOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);
-
 function copyOf(source: ModelSource): Uint8Array | undefined {
-  if (ArrayBuffer.isView(source)) return joined(source.byteLength ? [bytesOf(source)] : []);
+  if (ArrayBuffer.isView(source)) return joined([bytesOf(source)]);
   if (!kindOf(source).endsWith('ArrayBuffer')) return undefined;
   const buffer = source as ArrayBufferLike;
   return joined(buffer.byteLength ? [new Uint8Array(buffer)] : []);

@@ -3,11 +3,14 @@ import { env, registerBackend, registerKernel, type NamedTensorInfoMap, type Ten
 import { InvalidInputError } from '../engine/errors.js';
 import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
 import { loadEngine } from '../engine/load.js';
+import type { WorkerPool } from '../engine/pool.js';
 import { Registry } from '../engine/registry.js';
+import { shown } from '../engine/shown.js';
 import { KERNELS } from '../kernels/index.js';
 import type { Kernel } from '../kernels/kernel.js';
 import { BackendWasm, runKernel } from './backend.js';
 
+export * from '../engine/errors.js';
 export { BackendWasm };
 
 /** The version of @tensorflow/tfjs-backend-wasm that this package stands in for. */
@@ -16,20 +19,25 @@ export const version_wasm = '4.22.0';
 const PRIORITY = 2;
 
 let wantedThreads: number | undefined;
-let threads: number | undefined;
+let started: { pool: WorkerPool; threads: number; wanted: number | undefined } | undefined;
 
 /** Sets how many threads the backend will use, if called before it starts. -1 asks for the default. */
 export function setThreadsCount(numThreads: number): void {
   if (!Number.isInteger(numThreads) || numThreads < -1) {
-    throw new InvalidInputError(`the number of threads must be a positive integer, but is ${String(numThreads)}`);
+    throw new InvalidInputError(`the number of threads must be a positive integer, but is ${shown(numThreads)}`);
   }
   wantedThreads = numThreads === -1 ? undefined : Math.max(numThreads, 1);
 }
 
 /** How many threads the backend uses. Throws before it has started. */
 export function getThreadsCount(): number {
-  if (threads === undefined) throw new InvalidInputError('WASM backend not initialized.');
-  return threads;
+  if (!started) throw new InvalidInputError('WASM backend not initialized.');
+  return Math.min(started.threads, started.pool.threads);
+}
+
+/** Why the backend has started with fewer threads than were wanted, if it has. */
+export function getThreadsObstacle(): string | undefined {
+  return started?.pool.shortfall(started.threads, started.wanted);
 }
 
 /** Does nothing, since the WebAssembly is inside the JavaScript. */
@@ -40,7 +48,9 @@ export function setWasmPath(_path: string, _useFetch = false): void {}
 
 async function createBackend(): Promise<BackendWasm> {
   const [engine, mayUseThreads] = await Promise.all([loadEngine(), env().getAsync('WASM_HAS_MULTITHREAD_SUPPORT')]);
-  threads = mayUseThreads ? await engine.pool.reserve(wantedThreads) : 1;
+  const wanted = wantedThreads;
+  const threads = mayUseThreads ? await engine.pool.reserve(wanted) : 1;
+  started = { pool: engine.pool, threads, wanted };
   return new BackendWasm(new Registry(engine, { defers: true, threads }));
 }
 

@@ -3,8 +3,9 @@ import { Tensor, tensor, type InferenceModel, type ModelTensorInfo, type NamedTe
 import { ARRAYS, type DType } from '../engine/dtype.js';
 import { InvalidInputError, UnsupportedError } from '../engine/errors.js';
 import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
+import { kindOf } from '../engine/shown.js';
 import { loadOnCpu, type CpuModel } from '../lite/cpu.js';
-import { kindOf, readModel } from '../lite/source.js';
+import { readModel } from '../lite/source.js';
 import type { Input, ModelSource, Output, ProfileStep, TensorInfo } from '../lite/types.js';
 import { fromHalf, toHalf } from './half.js';
 

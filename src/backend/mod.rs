@@ -104,9 +104,9 @@ impl Registry {
     }
 
     /// Moves a tensor to another id, which is overwritten if it exists.
+    /// With no more entries than before, it needs no room: a kernel's outputs all take their ids, even in a full heap.
     pub fn rename(&mut self, from: Id, to: Id) -> Result<()> {
         self.read(from)?;
-        self.make_room(1)?;
         if let Some(entry) = self.entries.remove(&from) {
             self.dispose(to);
             self.entries.insert(to, entry);

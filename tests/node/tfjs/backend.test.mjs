@@ -26,7 +26,8 @@ function printed(script) {
 
 test("it has the official exports, and the cpu backend's kernels and LogicalXor", async () => {
   const official = ['BackendWasm', 'getThreadsCount', 'setThreadsCount', 'setWasmPath', 'setWasmPaths', 'version_wasm'];
-  assert.deepEqual(Object.keys(whippet), official);
+  const others = Object.keys(whippet).filter((name) => !name.endsWith('Error'));
+  assert.deepEqual(others, [...official, 'getThreadsObstacle'].sort());
   assert.ok(tf.backend() instanceof whippet.BackendWasm);
   assert.equal(tf.engine().registryFactory.wasm.priority, 2);
   assert.deepEqual(names('wasm'), [...names('cpu'), 'LogicalXor'].sort());
