@@ -29,13 +29,21 @@ export async function profileOperators(track, model, options) {
   const times = runs[0].map((step, index) => ({ ...step, ms: median(runs.map((run) => run[index].ms)) }));
   const total = times.reduce((sum, { ms }) => sum + ms, 0);
   const cells = (ms) => [ms.toFixed(3), `${((100 * ms) / total).toFixed(1)}%`];
-  const steps = times.map(({ op, name, ms }, index) => [`${index} ${op} ${name.slice(0, 60)}`, ...cells(ms)]);
+  const steps = times.map(({ op, kernel = '', name, ms, work }, index) => [
+    `${index} ${op} ${name.slice(0, 40)}`,
+    kernel,
+    ...cells(ms),
+    work && ms ? ((2 * work) / ms / 1e6).toFixed(1) : '',
+  ]);
   const kinds = totals(times, 'op').map(({ name, count, ms }) => [name, count, ...cells(ms)]);
   return [
-    table([['Step', 'ms', 'Share'], ...steps]),
+    table([['Step', 'Kernel', 'ms', 'Share', 'GOP/s'], ...steps]),
     table([['Operator', 'Count', 'ms', 'Share'], ...kinds, ['All', times.length, ...cells(total)]]),
   ].join('\n\n');
 }
+
+const functionName = ({ functionName: name, url, lineNumber }) =>
+  name.replaceAll(/\w+\[\w+\]::/g, '') || `${url.split('/').at(-1)}:${lineNumber}`;
 
 /** Samples the calling thread. Only a quick build has the names of wasm functions. */
 export async function profileFunctions(track, model, options) {
@@ -47,7 +55,7 @@ export async function profileFunctions(track, model, options) {
     return { runMs: await call('lap', 100 * options.laps), ...(await session.send('Profiler.stop')) };
   });
   const hits = profile.nodes
-    .map(({ callFrame, hitCount }) => ({ name: callFrame.functionName || '(anonymous)', ms: hitCount }))
+    .map(({ callFrame, hitCount }) => ({ name: functionName(callFrame), ms: hitCount }))
     .filter(({ name }) => name !== '(idle)');
   const total = hits.reduce((sum, { ms }) => sum + ms, 0);
   const cells = (share) => [(runMs * share).toFixed(3), `${(100 * share).toFixed(1)}%`];
