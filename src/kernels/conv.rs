@@ -334,7 +334,7 @@ impl Task<'_> {
                 runs: self.runs,
                 steps: geometry.run_len().div_ceil(feed.arithmetic.values_per_step()),
                 weights: &weights[first_panel..],
-                panel_bytes: panels.panel_bytes(),
+                panel_bytes: panels.panel_bytes(), narrow: panels.narrow,
                 out_rows: &self.out_rows,
                 residual: sink.residual.map(|residual| &residual[residual_start..]),
                 terms: sink.column_terms.map(|columns| [&*self.terms, columns]),

@@ -12,7 +12,7 @@ use super::window::Slide;
 use crate::pool;
 use crate::simd::{F32x4, I16x8, U8x16};
 use crate::tensor::{Grid, MatrixMut};
-use crate::ukernel::{self, Gemm, Offsets, PANEL, PLANE_CHANNELS, ROW_SLACK};
+use crate::ukernel::{self, Gemm, Offsets, PANEL, PLANE_CHANNELS, ROW_SLACK, Window};
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::ops::Range;
 
@@ -53,11 +53,6 @@ impl Layout {
         (STRIP_BYTES / row_bytes.max(1)).max(least).clamp(1, down.output.max(1))
     }
 
-    fn run_taps(&self) -> usize {
-        let Geometry { size, slides: [_, across], .. } = self.geometry;
-        ukernel::Depthwise::best_run_taps(size[1], across.stride, across.dilation)
-    }
-
     /// The plane and the runs; the expansion's data, tables and row terms; the projection's data and scratch.
     fn scratch_sizes(&self) -> [usize; 8] {
         let Geometry { input, slides: [_, across], channels, size, .. } = self.geometry;
@@ -68,7 +63,7 @@ impl Layout {
         let (table, projected) = (product(&[expanded + ROW_SLACK, 4]), usize::from(self.projects));
         [
             product(&[plane, size_of::<Pixel>()]),
-            product(&[size[0], size[1], 4]),
+            product(&[size[0], size[1], 8]),
             if self.source == Source::Floats {
                 0
             } else {
@@ -137,7 +132,8 @@ impl Depthwise<'_> {
         let strip = Strip::new(&self.layout, self.data, first_row, pixels / across.output);
         let plane = &mut cast_slice_mut::<u8, Pixel>(plane)[..strip.rows * strip.width + 3 * across.stride];
         strip.zero_padding(plane);
-        let runs = self.fill_runs(cast_slice_mut(runs));
+        let tap_steps = [down.dilation.wrapping_mul(strip.width), across.dilation];
+ let window = Window::new(geometry.size, tap_steps, across.stride, cast_slice_mut(runs));
         let expansion = self.expand.as_ref().map(|expand| {
             Expansion::new(
                 expand,
@@ -164,9 +160,7 @@ impl Depthwise<'_> {
             }
             ukernel::Depthwise {
                 plane: cast_slice(plane),
-                steps: [across.stride, down.stride.wrapping_mul(strip.width)],
-                runs,
-                run_taps: self.layout.run_taps(),
+                row_step: down.stride.wrapping_mul(strip.width), window: &window,
                 weights: &self.weights[channels.start * taps..],
                 width: across.output,
                 finish: &self.sink.finish,
@@ -179,17 +173,6 @@ impl Depthwise<'_> {
             let geometry = Geometry::matrix(pixels, geometry.channels);
             Convolution { geometry, data: filtered, ..project }.run_part(0, first_pixel, 0, out, project_scratch);
         }
-    }
-
-    fn fill_runs<'t>(&self, table: &'t mut [u32]) -> &'t [u32] {
-        let Geometry { size, slides: [down, across], .. } = self.layout.geometry;
-        let (taps, width) = (self.layout.run_taps(), self.layout.plane_width());
-        let runs = &mut table[..size[0] * size[1] / taps];
-        for (tap, run) in (0..).step_by(taps).zip(&mut *runs) {
-            let pixel = tap / size[1] * down.dilation * width + tap % size[1] * across.dilation;
-            *run = (pixel * size_of::<Pixel>()) as u32;
-        }
-        runs
     }
 }
 
@@ -258,24 +241,28 @@ impl<'a> Strip<'a> {
                 }
                 _ => {
                     let floats: &[f32] = cast_slice(self.data);
-                    copy_floats(floats, first + channels.start, pixel_len, fast);
-                    copy_one_by_one(&|at| floats[at], slow_first, pixel_len, &channels, multiplier, slow);
+                    copy_floats(floats, first + channels.start, pixel_len, channels.len() > 8, fast);
+ copy_one_by_one(&|at| floats[at], slow_first, pixel_len, &channels, multiplier, slow);
                 }
             }
         }
     }
 }
 
+/// Copies eight channels of each pixel or, if `is_wide`, sixteen.
 #[inline(never)]
-fn copy_floats(data: &[f32], mut at: usize, step: usize, plane: &mut [Pixel]) {
-    // Adding -0 changes nothing, and keeps LLVM from calling `memory.copy` for each pixel.
-    let nothing = std::hint::black_box(F32x4::splat(-0.0));
+fn copy_floats(data: &[f32], mut at: usize, step: usize, is_wide: bool, plane: &mut [Pixel]) {
     for to in plane {
         let from: &Pixel = data[at..].first_chunk().unwrap();
-        (F32x4::load_at(from, 0) + nothing).store_at(to, 0);
-        (F32x4::load_at(from, 4) + nothing).store_at(to, 4);
-        (F32x4::load_at(from, 8) + nothing).store_at(to, 8);
-        (F32x4::load_at(from, 12) + nothing).store_at(to, 12);
+        // Loading before storing keeps LLVM from calling `memory.copy` for each pixel.
+        let (a, b) = (F32x4::load_at(from, 0), F32x4::load_at(from, 4));
+        a.store_at(to, 0);
+        b.store_at(to, 4);
+        if is_wide {
+            let (c, d) = (F32x4::load_at(from, 8), F32x4::load_at(from, 12));
+            c.store_at(to, 8);
+            d.store_at(to, 12);
+        }
         at += step;
     }
 }
@@ -360,7 +347,7 @@ impl<'a> Expansion<'a> {
             runs: &[[0, 0]],
             steps: geometry.channels.div_ceil(feed.arithmetic.values_per_step()),
             weights: &weights[channels.start / PANEL * panels.panel_bytes()..],
-            panel_bytes: panels.panel_bytes(),
+            panel_bytes: panels.panel_bytes(), narrow: panels.narrow,
             out_rows: &self.plane_rows,
             residual: None,
             terms: sink.column_terms.map(|columns| [self.terms, columns]),

@@ -6,7 +6,7 @@ use super::scratch::product;
 use crate::error::Result;
 use crate::simd::I32x4;
 use crate::tensor::{DType, MAX_BYTES, TensorType};
-use crate::ukernel::{Arithmetic, PANEL};
+use crate::ukernel::{Arithmetic, NARROW_COLUMNS, PANEL};
 use crate::{ensure, pool};
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -107,11 +107,17 @@ pub struct Panels {
     pub runs: Extent,
     pub depth: Extent,
     pub columns: Extent,
+    /// Whether each four steps hold a vector for each column instead: see `suits_narrow`.
+    pub narrow: bool,
 }
 
 const SUMS_BYTES: usize = 4 * PANEL;
 
 impl Panels {
+    /// Whether so few `columns` are better multiplied along the rows. Every run must be a multiple of `channels`.
+    pub fn suits_narrow(arithmetic: Arithmetic, channels: usize, columns: usize) -> bool {
+        arithmetic == Arithmetic::Float && columns <= NARROW_COLUMNS && channels.is_multiple_of(4)
+    }
     fn run_bytes(&self) -> usize {
         self.depth.len.div_ceil(self.arithmetic.values_per_step()).saturating_mul(self.arithmetic.step_bytes())
     }
@@ -176,9 +182,10 @@ impl Panels {
                 done = transpose_steps(cast_slice(words), 4 * across, 0, steps);
             }
         }
-        for (step, to) in steps.iter_mut().enumerate().skip(done) {
-            for (column, to) in to[..columns].iter_mut().enumerate() {
-                *to = self.element.float(weight, start + step * down + column * across).to_bits() as i32;
+        for step in done..steps.len() {
+            for column in 0..columns {
+                let at = if self.narrow { (step & !3) * PANEL + 4 * column + step % 4 } else { step * PANEL + column };
+                steps.as_flattened_mut()[at] = self.element.float(weight, start + step * down + column * across).to_bits() as i32;
             }
         }
     }

@@ -114,7 +114,7 @@ impl TransposeConv<'_> {
                 runs: &runs[..count],
                 steps: channels,
                 weights: self.weights,
-                panel_bytes: self.panels.panel_bytes(),
+                panel_bytes: self.panels.panel_bytes(), narrow: self.panels.narrow,
                 out_rows: &out_rows,
                 residual: self.sink.residual.map(|residual| &residual[first_pixel * out.stride()..]),
                 terms: None,

@@ -151,7 +151,7 @@ impl Part<'_> {
                         runs: &[[0, 0]],
                         steps: channels,
                         weights,
-                        panel_bytes: weights.len(),
+                        panel_bytes: weights.len(), narrow: false,
                         out_rows: &sum_rows,
                         residual: None,
                         terms: None,

@@ -9,12 +9,11 @@ struct depthwise {
   const char *plane;
   // From one output to the next, across and down.
   size_t step, row_step;
-  // A window is `run_count` runs of neighbouring taps; each kernel knows how many.
-  const uint32_t *runs;
-  size_t run_count;
+  // A window is runs of three neighbouring taps, then runs of two, then single taps.
+  const struct run *runs, *runs_of_two, *single_taps, *runs_end;
   // For each four channels, a vector for each tap.
   const char *weights;
-  size_t channels;
+  size_t window_bytes, channels;
   char *out;
   size_t out_step, width, rows;
   struct finish finish;
@@ -37,8 +36,8 @@ INLINE void finish_tile(int width, const struct depthwise *d, size_t channel, ch
     PIXELS sums[pixel] = multiply_add(sums[pixel], load(finish->scale + channel), load(finish->offset + channel));
   }
   if (finish->slopes) PIXELS sums[pixel] = leak(sums[pixel], load(finish->slopes + channel));
-  const vf min = load_splat(&finish->min), max = load_splat(&finish->max);
-  PIXELS sums[pixel] = at_most(at_least(sums[pixel], min), max);
+  if (finish->has_min) PIXELS sums[pixel] = at_least(sums[pixel], load_splat(&finish->min));
+  if (finish->has_max) PIXELS sums[pixel] = at_most(sums[pixel], load_splat(&finish->max));
 
   const bool bytes = finish->store == STORE_BYTES;
   const size_t step = d->out_step;
@@ -57,6 +56,11 @@ INLINE void finish_tile(int width, const struct depthwise *d, size_t channel, ch
         if (pixels == (size_t)(first + lane + 1)) return;
       }
     }
+  } else if (pixels >= (size_t)width) {
+    PIXELS {
+      store(out, sums[pixel]);
+      out = (char *)placed(out, step);
+    }
   } else {
     PIXELS {
       store(out, sums[pixel]);
@@ -66,41 +70,47 @@ INLINE void finish_tile(int width, const struct depthwise *d, size_t channel, ch
   }
 }
 
-// `width` outputs in a row, for all channels. A `stride` of zero is read from `d`.
-INLINE void tile(int stride, int taps, int width, const struct depthwise *d, const char *plane, char *out, size_t pixels) {
+INLINE void add_runs(int taps, int width, size_t step, const struct run *run, const struct run *end, const char *plane,
+                     const char *window, vf sums[]) {
+  ROLLED for (; run != end; run++) {
+    const char *data = placed(plane, run->data), *weights = placed(window, run->weights);
+    PIXELS UNROLLED for (int tap = 0; tap < taps; tap++) {
+      sums[pixel] = multiply_add(load(data + pixel * step + tap * PIXEL), load(weights + 16 * tap), sums[pixel]);
+    }
+  }
+}
+
+// `width` outputs in a row, for all channels. A `stride` of zero is read from `d`, and has single taps only.
+INLINE void tile(int stride, int width, const struct depthwise *d, const char *plane, char *out, size_t pixels) {
   const size_t step = stride ? (size_t)stride * PIXEL : d->step;
-  const char *weights = d->weights;
-  ROLLED for (size_t channel = 0; channel < d->channels; channel += 4, plane += 16) {
+  const char *window = d->weights;
+  ROLLED for (size_t channel = 0; channel < d->channels; channel += 4, plane += 16, window += d->window_bytes) {
     vf sums[MAX_WIDTH];
     PIXELS sums[pixel] = load(d->finish.start + 4 * channel);
-    const uint32_t *run = d->runs, *end = run + d->run_count;
-    ROLLED do {
-      const char *data = plane + *run;
-      OPAQUE(data);
-      OPAQUE(weights);
-      PIXELS UNROLLED for (int tap = 0; tap < taps; tap++) {
-        sums[pixel] = multiply_add(load(data + pixel * step + tap * PIXEL), load(weights + 16 * tap), sums[pixel]);
-      }
-      weights += 16 * taps;
-    } while (++run != end);
+    if (stride) add_runs(3, width, step, d->runs, d->runs_of_two, plane, window, sums);
+    if (d->runs_of_two != d->runs_end) {
+      if (stride) add_runs(2, width, step, d->runs_of_two, d->single_taps, plane, window, sums);
+      add_runs(1, width, step, d->single_taps, d->runs_end, plane, window, sums);
+    }
     finish_tile(width, d, channel, out, pixels, sums);
   }
 }
 
-INLINE void tiles(int stride, int taps, const struct depthwise *restrict d) {
+INLINE void tiles(int stride, const struct depthwise *restrict d) {
   const size_t step = stride ? (size_t)stride * PIXEL : d->step;
   ROLLED for (size_t row = 0; row < d->rows; row++) {
     const char *plane = d->plane + row * d->row_step;
     char *out = d->out + row * d->width * d->out_step;
     size_t done = 0;
-    ROLLED for (; done + 4 < d->width; done += 8) {
-      tile(stride, taps, 8, d, plane + done * step, out + done * d->out_step, d->width - done);
+    if (stride) ROLLED for (; done + 4 < d->width; done += 8) {
+      tile(stride, 8, d, plane + done * step, out + done * d->out_step, d->width - done);
     }
-    if (done < d->width) tile(stride, taps, 4, d, plane + done * step, out + done * d->out_step, d->width - done);
+    ROLLED for (; done < d->width; done += 4) {
+      tile(stride, 4, d, plane + done * step, out + done * d->out_step, d->width - done);
+    }
   }
 }
 
-void whippet_depthwise_stride1_taps3(const struct depthwise *restrict d) { tiles(1, 3, d); }
-void whippet_depthwise_stride1_taps1(const struct depthwise *restrict d) { tiles(1, 1, d); }
-void whippet_depthwise_stride2_taps1(const struct depthwise *restrict d) { tiles(2, 1, d); }
-void whippet_depthwise_taps1(const struct depthwise *restrict d) { tiles(0, 1, d); }
+void whippet_depthwise_stride1(const struct depthwise *restrict d) { tiles(1, d); }
+void whippet_depthwise_stride2(const struct depthwise *restrict d) { tiles(2, d); }
+void whippet_depthwise_any_stride(const struct depthwise *restrict d) { tiles(0, d); }

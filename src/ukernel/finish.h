@@ -1,7 +1,12 @@
-// How a tile turns its sums into outputs. `Finish` in sys.rs mirrors the struct.
+// What all tiles share: where their sums come from, and how those become outputs. sys.rs mirrors the structs.
 #pragma once
 
 #include "vector.h"
+
+// Neighbouring steps of a sum: their byte offsets in the data and in the weights.
+struct run {
+  uint32_t data, weights;
+};
 
 enum { STORE_FLOATS, STORE_BYTES, STORE_STEPS };
 
@@ -17,6 +22,7 @@ struct finish {
   // Quantized values are rounded by an offset of 1.5 * 2^23, which leaves the integer in the float's low bits.
   // The bounds then include that offset. STORE_BYTES keeps the low byte, and STORE_STEPS subtracts `offset` again.
   float min, max;
+  bool has_min, has_max;
   uint32_t store;
 };
 

@@ -1,12 +1,15 @@
 use super::machine::tiles;
 use super::{Arithmetic, Finish, Machine, Store, sys};
+use crate::simd::I32x4;
 use crate::tensor::MatrixMut;
 use std::ptr;
 
 /// The columns in a panel of packed weights.
 pub const PANEL: usize = 8;
 /// Tables with an entry for each row need this many more, for the last tile.
-pub const ROW_SLACK: usize = 5;
+pub const ROW_SLACK: usize = 3;
+/// The most columns that gain from the narrow tiles.
+pub const NARROW_COLUMNS: usize = 4;
 
 /// The byte offsets of rows, each an index times `unit`. It knows the largest, so a call checks them all at once.
 pub struct Offsets<'a> {
@@ -38,12 +41,14 @@ impl<'a> Offsets<'a> {
         let Some(more) = count.checked_sub(1) else { return };
         let last = first as u64 + more as u64 * step as u64;
         let last_offset = u32::try_from(last.saturating_mul(self.unit as u64)).unwrap();
-        let (rows, slack) = self.table[self.len..][..count + ROW_SLACK].split_at_mut(count);
-        let (mut offset, stride) = ((first * self.unit) as u32, step.wrapping_mul(self.unit) as u32);
-        for row in rows {
-            (*row, offset) = (offset, offset.wrapping_add(stride));
+        let table: &mut [i32] = bytemuck::cast_slice_mut(&mut self.table[self.len..][..count + ROW_SLACK]);
+        let stride = I32x4::splat(step.wrapping_mul(self.unit) as i32);
+        let mut offsets = I32x4::splat((first * self.unit) as i32) + stride * I32x4::from_array([0, 1, 2, 3]);
+        for four in table.as_chunks_mut().0 {
+            offsets.store(four);
+            offsets = offsets + stride.shift_left(2);
         }
-        slack.fill(last_offset);
+        I32x4::splat(last_offset as i32).store_at(table, more);
         (self.len, self.max_index) = (self.len + count, self.max_index.max(last as usize));
     }
 }
@@ -60,6 +65,8 @@ pub struct Gemm<'a> {
     /// From the first panel to use.
     pub weights: &'a [u8],
     pub panel_bytes: usize,
+    /// Whether the one panel is laid out for the tiles of narrow.c.
+    pub narrow: bool,
     /// In units of the output's stride.
     pub out_rows: &'a Offsets<'a>,
     /// Floats to add, laid out like the output.
@@ -79,10 +86,10 @@ impl Gemm<'_> {
         if rows == 0 || columns == 0 {
             return;
         }
-        let [short, tall, wide] = tiles(self.arithmetic);
+        let [down, across] = tiles(self.arithmetic);
         let wide_columns = if rows <= 2 { columns - columns % (4 * PANEL) } else { 0 };
-        let rest = if Machine::get().tile_rows == 6 && rows > 4 { tall } else { short };
-        for (tiles, range) in [(wide, 0..wide_columns), (rest, wide_columns..columns)] {
+        let rest = if self.narrow { sys::whippet_gemm_narrow } else { down };
+        for (tiles, range) in [(across, 0..wide_columns), (rest, wide_columns..columns)] {
             if !range.is_empty() {
                 let call = self.checked(out, range.start, range.len());
                 // SAFETY: `checked` has made sure that all that the call names is inside its slices.
@@ -96,7 +103,8 @@ impl Gemm<'_> {
         let (rows, padded) = (out_rows.len, columns.next_multiple_of(PANEL));
         assert!(data_rows.len == rows && out_rows.unit == out.stride() && out_rows.max_index < out.rows());
         assert!(self.arithmetic != Arithmetic::Float || self.finish.store == Store::Floats);
-        let last_row = (data_rows.max_index * data_rows.unit) as u64;
+        assert!(!self.narrow || (self.arithmetic == Arithmetic::Float && columns <= PANEL && steps.is_multiple_of(4)));
+ let last_row = (data_rows.max_index * data_rows.unit) as u64;
         for &[data, weights] in runs {
             assert!(steps > 0 && last_row + u64::from(data) + 4 * steps as u64 <= self.data.len() as u64);
             assert!(u64::from(weights) + steps as u64 * self.arithmetic.step_bytes() as u64 <= panel_bytes as u64);
@@ -107,8 +115,7 @@ impl Gemm<'_> {
             data: self.data.as_ptr(),
             data_rows: data_rows.table.as_ptr(),
             out_rows: out_rows.table.as_ptr(),
-            rows,
-            runs: runs.as_ptr(),
+            rows, tall_rows: Machine::get().tall_rows(self.arithmetic, rows), runs: runs.as_ptr(),
             run_count: runs.len(),
             steps,
             weights: self.weights[first / PANEL * panel_bytes..][..padded / PANEL * panel_bytes].as_ptr(),

@@ -44,8 +44,8 @@ pub enum Dot {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Machine {
     pub dot: Dot,
-    /// The rows of a GEMM tile: 4 for x86's 16 vector registers, 6 for ARM's 32.
-    pub tile_rows: usize,
+    /// The vector registers: 16 on x86, and 32 on ARM.
+    pub registers: usize,
 }
 
 static MACHINE: OnceLock<Machine> = OnceLock::new();
@@ -55,12 +55,12 @@ impl Machine {
         *MACHINE.get_or_init(|| {
             // Only x86 gives a NaN with the sign bit set.
             let is_x86 = (black_box(f32::INFINITY) - black_box(f32::INFINITY)).is_sign_negative();
-            Machine { dot: probe_dot(), tile_rows: if is_x86 { 4 } else { 6 } }
+            Machine { dot: probe_dot(), registers: if is_x86 { 16 } else { 32 } }
         })
     }
 
     /// Makes this process behave as another processor, for tests. It must come before any `get`.
-    /// Natively the dot product is emulated and then probed; in wasm only `tile_rows` can be chosen.
+    /// Natively the dot product is emulated and then probed; in wasm only `registers` can be chosen.
     pub fn emulate(machine: Machine) {
         #[cfg(not(target_arch = "wasm32"))]
         // SAFETY: no tile has run yet, so nothing reads it.
@@ -68,6 +68,14 @@ impl Machine {
             sys::whippet_emulated_dot = machine.dot as i32
         };
         MACHINE.get_or_init(|| Machine { dot: probe_dot(), ..machine });
+    }
+
+    /// How many of `rows` go in tiles of six rows; the rest go in tiles of four. Six rows take the 15 registers that an
+    /// engine can use on x86, and leave none for a product that is not fused with its sum.
+    pub(super) fn tall_rows(self, arithmetic: Arithmetic, rows: usize) -> usize {
+        let is_fused = cfg!(target_feature = "relaxed-simd") && arithmetic != Arithmetic::Pairs;
+        let even = if is_fused || self.registers > 16 { rows.next_multiple_of(2) } else { 0 };
+        even.saturating_sub([0, 8, 4][even % 6 / 2])
     }
 
     pub fn integer_arithmetic(self) -> Arithmetic {
@@ -102,14 +110,14 @@ fn probe_dot() -> Dot {
 
 pub(super) type Tiles = unsafe extern "C" fn(&sys::Gemm);
 
-/// The tiles of 4 rows, of 6 rows, and of one row by four panels.
-pub(super) fn tiles(arithmetic: Arithmetic) -> [Tiles; 3] {
+/// The tiles of several rows by one panel, and of one row by four panels.
+pub(super) fn tiles(arithmetic: Arithmetic) -> [Tiles; 2] {
     use sys::*;
     match arithmetic {
-        Arithmetic::Float => [whippet_gemm_float_4x8, whippet_gemm_float_6x8, whippet_gemm_float_1x32],
-        Arithmetic::Pairs => [whippet_gemm_pairs_4x8, whippet_gemm_pairs_6x8, whippet_gemm_pairs_1x32],
+        Arithmetic::Float => [whippet_gemm_float_down, whippet_gemm_float_across],
+        Arithmetic::Pairs => [whippet_gemm_pairs_down, whippet_gemm_pairs_across],
         #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
-        Arithmetic::Quads => [whippet_gemm_quads_4x8, whippet_gemm_quads_6x8, whippet_gemm_quads_1x32],
+        Arithmetic::Quads => [whippet_gemm_quads_down, whippet_gemm_quads_across],
         #[allow(unreachable_patterns)]
         _ => unreachable!("the probe finds no dot product in this build"),
     }

@@ -7,8 +7,8 @@ mod gemm;
 mod machine;
 mod sys;
 
-pub use depthwise::{Depthwise, PLANE_CHANNELS};
-pub use gemm::{Gemm, Offsets, PANEL, ROW_SLACK};
+pub use depthwise::{Depthwise, PLANE_CHANNELS, Window};
+pub use gemm::{Gemm, NARROW_COLUMNS, Offsets, PANEL, ROW_SLACK};
 pub use machine::{Arithmetic, Dot, Machine};
 
 use std::ptr;
@@ -54,7 +54,7 @@ impl Finish<'_> {
             offset: floats(self.scale_and_offset.map(|both| both[1])),
             slopes: floats(self.slopes),
             min: self.clamp[0],
-            max: self.clamp[1],
+            max: self.clamp[1], has_min: self.clamp[0] != f32::NEG_INFINITY, has_max: self.clamp[1] != f32::INFINITY,
             store: self.store as u32,
         }
     }

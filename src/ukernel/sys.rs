@@ -1,4 +1,4 @@
-//! The C tiles' entry points. Their structs are documented in finish.h, gemm.c and depthwise.c.
+//! The C tiles' entry points. Their structs are documented in finish.h, gemm.h and depthwise.c.
 
 #[repr(C)]
 pub struct Finish {
@@ -8,6 +8,8 @@ pub struct Finish {
     pub slopes: *const f32,
     pub min: f32,
     pub max: f32,
+    pub has_min: bool,
+    pub has_max: bool,
     pub store: u32,
 }
 
@@ -17,6 +19,7 @@ pub struct Gemm {
     pub data_rows: *const u32,
     pub out_rows: *const u32,
     pub rows: usize,
+    pub tall_rows: usize,
     pub runs: *const [u32; 2],
     pub run_count: usize,
     pub steps: usize,
@@ -36,9 +39,8 @@ pub struct Depthwise {
     pub plane: *const f32,
     pub step: usize,
     pub row_step: usize,
-    pub runs: *const u32,
-    pub run_count: usize,
-    pub weights: *const f32,
+    pub runs: [*const [u32; 2]; 4],
+    pub weights: *const f32, pub window_bytes: usize,
     pub channels: usize,
     pub out: *mut u8,
     pub out_step: usize,
@@ -48,24 +50,21 @@ pub struct Depthwise {
 }
 
 unsafe extern "C" {
-    pub fn whippet_gemm_float_4x8(call: &Gemm);
-    pub fn whippet_gemm_float_6x8(call: &Gemm);
-    pub fn whippet_gemm_float_1x32(call: &Gemm);
-    pub fn whippet_gemm_pairs_4x8(call: &Gemm);
-    pub fn whippet_gemm_pairs_6x8(call: &Gemm);
-    pub fn whippet_gemm_pairs_1x32(call: &Gemm);
+    pub fn whippet_gemm_float_down(call: &Gemm);
+    pub fn whippet_gemm_float_across(call: &Gemm);
+    pub fn whippet_gemm_narrow(call: &Gemm);
+    pub fn whippet_gemm_pairs_down(call: &Gemm);
+    pub fn whippet_gemm_pairs_across(call: &Gemm);
 
-    pub fn whippet_depthwise_stride1_taps3(call: &Depthwise);
-    pub fn whippet_depthwise_stride1_taps1(call: &Depthwise);
-    pub fn whippet_depthwise_stride2_taps1(call: &Depthwise);
-    pub fn whippet_depthwise_taps1(call: &Depthwise);
+    pub fn whippet_depthwise_stride1(call: &Depthwise);
+    pub fn whippet_depthwise_stride2(call: &Depthwise);
+    pub fn whippet_depthwise_any_stride(call: &Depthwise);
 }
 
 #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
 unsafe extern "C" {
-    pub fn whippet_gemm_quads_4x8(call: &Gemm);
-    pub fn whippet_gemm_quads_6x8(call: &Gemm);
-    pub fn whippet_gemm_quads_1x32(call: &Gemm);
+    pub fn whippet_gemm_quads_down(call: &Gemm);
+    pub fn whippet_gemm_quads_across(call: &Gemm);
     pub fn whippet_dot_quads(weights: &[i8; 16], data: &[u8; 16]) -> i32;
 }
 

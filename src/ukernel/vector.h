@@ -24,8 +24,7 @@ INLINE vf to_float(vf integers) { return __builtin_convertvector((vi)integers, v
 #include <wasm_simd128.h>
 
 #define UNROLLED _Pragma("clang loop unroll(full)")
-#define ROLLED _Pragma("clang loop unroll(disable)")
-// Hides a pointer's history from LLVM, which then keeps constant offsets from it in the loads.
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
 #define OPAQUE(pointer) __asm__ volatile("" : "+r"(pointer))
 
 INLINE vf load_splat(const void *from) { return (vf)wasm_v128_load32_splat(from); }
@@ -110,6 +109,13 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
 }
 #endif
 #endif
+
+// An address whose history is hidden from LLVM, which then keeps constant offsets from it in the loads and stores.
+INLINE const char *placed(const void *start, size_t bytes) {
+  const char *address = (const char *)start + bytes;
+  OPAQUE(address);
+  return address;
+}
 
 // Stores the first `count` bytes of a vector, fewer than 16.
 INLINE void store_part(char *to, vf lanes, size_t count) {

@@ -3,9 +3,9 @@
 use whippet::ukernel::{Dot, Machine};
 
 const MACHINES: [(&str, Machine); 3] = [
-    ("ARM with sdot", Machine { dot: Dot::Signed, tile_rows: 6 }),
-    ("ARM without it", Machine { dot: Dot::Unusable, tile_rows: 6 }),
-    ("x86 with VNNI", Machine { dot: Dot::Unsigned, tile_rows: 4 }),
+    ("ARM with sdot", Machine { dot: Dot::Signed, registers: 32 }),
+    ("ARM without it", Machine { dot: Dot::Unusable, registers: 32 }),
+    ("x86 with VNNI", Machine { dot: Dot::Unsigned, registers: 16 }),
 ];
 
 /// Without a request, native tests emulate the saturating dot product of older x86.
