@@ -81,12 +81,12 @@ export class Registry {
   apply<Name extends keyof Ops>(name: Name, inputs: readonly Handle[], attributes: Ops[Name]): Handle[] {
     const raw = this.raw;
     const call = this.#mailbox;
-    let at = encode(call, 0, name);
+    let at = 0;
+    call[at++] = inputs.length;
+    for (const input of inputs) call[at++] = input.id;
+    at = encode(call, at, name);
     for (const attribute of attributes) at = encode(call, at, attribute);
-    for (const input of inputs) {
-      call[at] = input.id;
-      at = encode(call, at + 1, input.shape);
-    }
+    for (const input of inputs) at = encode(call, at, input.shape);
     const count = raw.apply(at);
     const reply = this.#mailbox;
     const outputs: Handle[] = [];

@@ -27,7 +27,10 @@ export function encode(mailbox: Float64Array, at: number, value: Attribute): num
   }
   if (Array.isArray(value)) {
     mailbox[at++] = value.length;
-    for (const item of value) at = encode(mailbox, at, item);
+    for (const item of value) {
+      if (typeof item === 'number') mailbox[at++] = item;
+      else at = encode(mailbox, at, item);
+    }
   } else {
     for (const field in value) at = encode(mailbox, at, (value as Record<string, Attribute>)[field]!);
   }

@@ -1,12 +1,12 @@
 //! Operations that are recorded but have not run, and the plans of earlier batches.
 
-use super::{Entry, Id, Registry, Results};
+use super::{Call, Entry, Id, Registry, Results};
 use crate::error::Result;
 use crate::graph::passes::optimize;
-use crate::graph::{Graph, Plan, Tensor};
-use crate::ops::{Op, Storage};
+use crate::graph::{Graph, Plan, Tensor, ValueId};
+use crate::ops::Storage;
 use crate::pool;
-use crate::tensor::{Buffer, TensorType};
+use crate::tensor::{Buffer, allocator};
 use std::rc::Rc;
 
 const MAX_NODES: usize = 4096;
@@ -16,14 +16,49 @@ const MAX_PLANS: usize = 48;
 /// A larger arena is freed after each run.
 const MAX_KEPT_ARENA: usize = 96 << 20;
 
+/// Everything that decides a plan. Tensors appear as values, numbered as they come up, so ids may differ between runs.
+#[derive(Clone, Default, PartialEq)]
+struct Trace {
+    threads: usize,
+    outputs: Vec<ValueId>,
+    /// The inputs of each call in turn.
+    operands: Vec<ValueId>,
+    /// The bits of each input of one element. These are constants, so that the passes can tell a clamp or a hard-swish
+    /// by its numbers.
+    scalars: Vec<u64>,
+    calls: Vec<Rc<Call>>,
+}
+
+impl Trace {
+    fn to_graph(&self) -> Result<Graph> {
+        let (mut graph, mut values) = (Graph::default(), Vec::new());
+        let (mut operands, mut scalars) = (self.operands.iter(), self.scalars.iter());
+        for call in &self.calls {
+            allocator::check()?;
+            let mut inputs = Vec::new();
+            for (&ty, &id) in call.inputs.iter().zip(&mut operands) {
+                if id == values.len() {
+                    values.push(match if ty.count() == 1 { scalars.next() } else { None } {
+                        Some(bits) => graph.constant_of(ty, &bits.to_le_bytes()[..ty.dtype.size()])?,
+                        None => graph.input(ty, true),
+                    });
+                }
+                inputs.push(Tensor { id, ty });
+            }
+            values.extend(graph.push(call.op.clone(), &inputs, &call.outputs));
+        }
+        graph.outputs = self.outputs.iter().map(|&id| values[id]).collect();
+        Ok(graph)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Batch {
     number: u64,
-    graph: Graph,
+    trace: Trace,
+    values: usize,
     inputs: Vec<Rc<Storage>>,
-    results: Vec<(Id, Tensor)>,
-    /// Everything that decides the plan. Tensors appear by their place in the graph, so ids may differ between runs.
-    key: Vec<u64>,
+    results: Vec<(Id, ValueId)>,
     held_bytes: u64,
     /// The results that are in the registry without a value.
     waiting: usize,
@@ -31,7 +66,7 @@ pub(super) struct Batch {
 
 impl Batch {
     pub(super) fn is_full(&self) -> bool {
-        self.graph.nodes.len() >= MAX_NODES || self.held_bytes >= MAX_HELD_BYTES
+        self.trace.calls.len() >= MAX_NODES || self.held_bytes >= MAX_HELD_BYTES
     }
 
     /// Accounts for an entry that is leaving the registry, or a result that is about to get its value.
@@ -48,55 +83,52 @@ impl Batch {
         }
     }
 
-    fn operand(&mut self, entry: &mut Entry, ty: TensorType) -> Tensor {
-        let id = match (entry.recorded, &entry.storage) {
-            (Some((batch, id)), _) if batch == self.number => id,
-            // Scalars are constants, so that the passes can tell a clamp or a hard-swish by its numbers.
-            (_, Some(storage)) if entry.count == 1 => {
-                let bytes = storage.bytes().unwrap_or_default();
-                self.key.push(bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-                self.graph.constant(ty, storage.clone()).id
+    fn new_value(&mut self) -> (u64, ValueId) {
+        self.values += 1;
+        (self.number, self.values - 1)
+    }
+
+    fn add_operand(&mut self, entry: &mut Entry) {
+        if let Some(storage) = &entry.storage
+            && entry.recorded.is_none_or(|(batch, _)| batch != self.number)
+        {
+            entry.recorded = Some(self.new_value());
+            match storage.bytes() {
+                Ok(bytes) if entry.count == 1 => {
+                    self.trace.scalars.push(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+                }
+                _ => self.inputs.push(storage.clone()),
             }
-            (_, storage) => {
-                self.inputs.extend(storage.clone());
-                self.graph.input(ty, true).id
-            }
-        };
-        entry.recorded = Some((self.number, id));
-        self.key.extend([id as u64, ty.dtype as u64, ty.shape.len() as u64]);
-        self.key.extend(ty.shape.iter().map(|&dim| dim as u64));
-        Tensor { id, ty }
+        }
+        self.trace.operands.extend(entry.recorded.map(|(_, value)| value));
     }
 }
 
 #[derive(Default)]
 pub(super) struct Runner {
     /// The most recently used is last.
-    plans: Vec<(Vec<u64>, Plan)>,
+    plans: Vec<(Trace, Plan)>,
     arena: Buffer,
 }
 
 impl Runner {
-    fn run(&mut self, batch: &Batch, outputs: Vec<Tensor>) -> Result<Vec<Buffer>> {
-        let mut key = vec![pool::threads() as u64, outputs.len() as u64];
-        key.extend(outputs.iter().map(|output| output.id as u64));
-        key.extend(&batch.key);
-        let plan = match self.plans.iter().rposition(|(other, _)| *other == key) {
-            Some(index) => self.plans.remove(index).1,
+    fn run(&mut self, Batch { trace, inputs, .. }: &Batch) -> Result<Vec<Buffer>> {
+        let (trace, plan) = match self.plans.iter().rposition(|(other, _)| other == trace) {
+            Some(index) => self.plans.remove(index),
             None => {
-                let mut graph = Graph { outputs, ..batch.graph.clone() };
+                let mut graph = trace.to_graph()?;
                 optimize(&mut graph, &|_| true)?;
-                Plan::new(graph)?
+                (trace.clone(), Plan::new(graph)?)
             }
         };
-        let outcome = self.run_plan(&plan, &batch.inputs);
+        let outcome = self.run_plan(&plan, inputs);
         if outcome.is_err() || self.arena.len() > MAX_KEPT_ARENA {
             self.arena = Buffer::default();
         }
         if self.plans.len() == MAX_PLANS {
             self.plans.remove(0);
         }
-        self.plans.push((key, plan));
+        self.plans.push((trace, plan));
         outcome
     }
 
@@ -112,28 +144,20 @@ impl Runner {
 }
 
 impl Registry {
-    pub(super) fn record(
-        &mut self,
-        op: Op,
-        attributes: &[f64],
-        ids: &[Id],
-        inputs: &[TensorType],
-        outputs: &[TensorType],
-    ) -> Results {
-        self.batch.key.extend([attributes.len() as u64, ids.len() as u64]);
-        self.batch.key.extend(attributes.iter().map(|number| number.to_bits()));
-        let mut operands = Vec::new();
-        for (id, ty) in ids.iter().zip(inputs) {
-            operands.extend(self.entries.get_mut(id).map(|entry| self.batch.operand(entry, *ty)));
+    pub(super) fn record(&mut self, call: &Rc<Call>, ids: &[Id]) -> Results {
+        for id in ids {
+            self.batch.add_operand(self.entries.get_mut(id).expect("`apply` found it"));
         }
-        let results = self.batch.graph.push(op, &operands, outputs).into_iter().map(|result| {
-            let id = self.insert(&result.ty, None, Some((self.batch.number, result.id)));
-            self.batch.results.push((id, result));
-            self.batch.held_bytes += (result.ty.count() * result.ty.dtype.size()) as u64;
+        self.batch.trace.calls.push(call.clone());
+        let mut results = Results::default();
+        for (ty, id) in call.outputs.iter().zip(&mut results) {
+            let recorded = self.batch.new_value();
+            *id = self.insert(ty, None, Some(recorded));
+            self.batch.results.push((*id, recorded.1));
+            self.batch.held_bytes += (ty.count() * ty.dtype.size()) as u64;
             self.batch.waiting += 1;
-            (id, result.ty)
-        });
-        results.collect()
+        }
+        results
     }
 
     /// Runs what is recorded. If that fails, nothing is lost: the batch stays, and can run when memory has been freed.
@@ -154,11 +178,12 @@ impl Registry {
     fn run_batch(&mut self, wanted: &dyn Fn(Id) -> bool) -> Result<()> {
         let is_waiting = |id: &Id| self.entries.get(id).is_some_and(|entry| entry.storage.is_none());
         let results = self.batch.results.iter().filter(|(id, _)| is_waiting(id) && wanted(*id));
-        let (ids, outputs): (Vec<Id>, Vec<Tensor>) = results.copied().unzip();
+        let (ids, outputs): (Vec<Id>, Vec<ValueId>) = results.copied().unzip();
         if ids.is_empty() {
             return Ok(());
         }
-        for (id, bytes) in ids.iter().zip(self.runner.run(&self.batch, outputs)?) {
+        (self.batch.trace.threads, self.batch.trace.outputs) = (pool::threads(), outputs);
+        for (id, bytes) in ids.iter().zip(self.runner.run(&self.batch)?) {
             if let Some(entry) = self.entries.get_mut(id) {
                 self.batch.forget(entry);
                 (entry.storage, entry.recorded) = (Some(Rc::new(Storage::new(bytes))), None);

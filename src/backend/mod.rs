@@ -4,15 +4,17 @@
 //! Large operations are recorded and run when a value is needed, as one graph that the passes can fuse.
 
 mod batch;
+mod call;
 mod decode;
 pub mod wire;
 
 use crate::error::Result;
 use crate::graph::{self, ValueId};
-use crate::ops::{Op, Storage, run_without_lists};
-use crate::tensor::{Buffer, DType, Shape, TensorType, allocator};
+use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_without_lists};
+use crate::tensor::{Buffer, DType, TensorType, allocator};
 use crate::{ensure, error};
 use batch::{Batch, Runner};
+use call::{Call, Calls, Deferral};
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::rc::Rc;
@@ -21,14 +23,8 @@ use wire::Reader;
 /// Callers choose ids from zero up; the registry's own are negative.
 pub type Id = i32;
 
-/// The outputs of a call.
-pub type Results = Vec<(Id, TensorType)>;
-
-/// With fewer elements in its data and results, and less `work`, recording an operation costs more than fusing saves.
-const MIN_DEFERRED_ELEMENTS: usize = 8192;
-const MIN_DEFERRED_WORK: u64 = 1 << 18;
-/// From this many bytes of results on, an operation runs at once, so that its own call reports a lack of memory.
-const MAX_DEFERRED_BYTES: usize = 64 << 20;
+/// The ids of a call's outputs, in the first places.
+pub type Results = [Id; MAX_OUTPUTS];
 
 struct Entry {
     dtype: DType,
@@ -39,16 +35,20 @@ struct Entry {
     recorded: Option<(u64, ValueId)>,
 }
 
-#[derive(Default)]
-struct IdHasher(u64);
+fn mix(hash: u64, word: u64) -> u64 {
+    (hash ^ word ^ word >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
+}
 
-impl Hasher for IdHasher {
+#[derive(Default)]
+struct WordHasher(u64);
+
+impl Hasher for WordHasher {
     fn write(&mut self, _: &[u8]) {
-        unreachable!("only ids are hashed")
+        unreachable!("only words are hashed")
     }
 
-    fn write_i32(&mut self, id: Id) {
-        self.0 = u64::from(id as u32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32);
+    fn write_i32(&mut self, word: i32) {
+        self.0 = mix(0, u64::from(word as u32));
     }
 
     fn finish(&self) -> u64 {
@@ -56,15 +56,16 @@ impl Hasher for IdHasher {
     }
 }
 
+type WordMap<T> = HashMap<i32, T, BuildHasherDefault<WordHasher>>;
+
 #[derive(Default)]
 pub struct Registry {
-    entries: HashMap<Id, Entry, BuildHasherDefault<IdHasher>>,
+    entries: WordMap<Entry>,
     last_id: Id,
     defers: bool,
+    calls: Calls,
     batch: Batch,
     runner: Runner,
-    /// The last call's operands, kept for their capacity.
-    operands: (Vec<Id>, Vec<TensorType>),
 }
 
 impl Registry {
@@ -131,56 +132,40 @@ impl Registry {
         self.entry(id)?.storage.as_ref().expect("it was computed").bytes()
     }
 
-    /// Reads a call from the wire: the operator, then its inputs' ids and shapes. Gives the outputs under fresh ids.
-    pub fn apply(&mut self, call: &[f64]) -> Result<Results> {
-        let mut reader = Reader::new(call);
-        let op = decode::op(&mut reader)?;
-        let attributes = &call[..call.len() - reader.remaining()];
-        let (mut ids, mut types) = std::mem::take(&mut self.operands);
-        ids.clear();
-        types.clear();
-        while reader.remaining() > 0 {
-            let (id, shape): (Id, Shape) = (reader.read()?, reader.read()?);
-            let (dtype, count) = self.describe(id)?;
-            ensure!(
-                shape.count() == count,
-                InvalidInput,
-                "shape {shape} does not fit the {count} values of tensor {id}"
-            );
-            ids.push(id);
-            types.push(TensorType { dtype, shape, quant: None });
+    /// Reads a call from the wire: the list of its inputs' ids, the operator, and the inputs' shapes.
+    /// The outputs get fresh ids.
+    pub fn apply(&mut self, wire: &[f64]) -> Result<(Results, Rc<Call>)> {
+        let mut reader = Reader::new(wire);
+        let arity: usize = reader.read()?;
+        graph::check_arity(arity)?;
+        let (mut ids, mut dtypes, mut counts, mut waits) = ([0; MAX_INPUTS], [DType::F32; MAX_INPUTS], [0; MAX_INPUTS], false);
+        for index in 0..arity {
+            ids[index] = reader.read()?;
+            let entry = self.entry(ids[index])?;
+            (dtypes[index], counts[index]) = (entry.dtype, entry.count);
+            waits |= entry.storage.is_none();
         }
-        let output_types = graph::infer(&op, &types)?;
-        self.make_room(output_types.len())?;
-        let outputs = if self.should_defer(&op, &ids, &types, &output_types) {
-            self.record(op, attributes, &ids, &types, &output_types)
-        } else {
-            self.run_now(&op, &ids, &types, &output_types)?
-        };
-        self.operands = (ids, types);
-        Ok(outputs)
-    }
-
-    fn should_defer(&mut self, op: &Op, ids: &[Id], inputs: &[TensorType], outputs: &[TensorType]) -> bool {
-        let is_large = |ty: &TensorType| ty.count() * ty.dtype.size() >= MAX_DEFERRED_BYTES;
-        if !self.defers || op.checks_values(inputs) || outputs.iter().any(is_large) {
-            return false;
+        self.make_room(MAX_OUTPUTS)?;
+        let (ids, call) = (&ids[..arity], self.calls.get(&wire[1 + arity..], &dtypes[..arity])?);
+        for ((id, count), TensorType { shape, .. }) in ids.iter().zip(&counts).zip(&call.inputs) {
+            ensure!(shape.count() == *count, InvalidInput, "shape {shape} does not fit the {count} values of tensor {id}");
         }
+        let defers = self.defers && (call.deferral == Deferral::Always || (call.deferral == Deferral::WithInputs && waits));
         // A full batch that cannot run for lack of memory must not keep smaller work from running.
-        if self.batch.is_full() && self.flush().is_err() {
-            return false;
+        if defers && (!self.batch.is_full() || self.flush().is_ok()) {
+            return Ok((self.record(&call, ids), call));
         }
-        let waits = ids.iter().any(|id| self.entries[id].storage.is_none());
-        let has_elements = inputs.iter().take(1).chain(outputs).any(|ty| ty.count() >= MIN_DEFERRED_ELEMENTS);
-        let is_worth_it = has_elements || op.work(inputs, outputs) >= MIN_DEFERRED_WORK;
-        waits || (is_worth_it && inputs.iter().any(|ty| ty.count() > 1))
+        Ok((self.run_now(&call, ids)?, call))
     }
 
-    fn run_now(&mut self, op: &Op, ids: &[Id], inputs: &[TensorType], outputs: &[TensorType]) -> Result<Results> {
+    fn run_now(&mut self, call: &Call, ids: &[Id]) -> Result<Results> {
         self.compute(ids)?;
         let value = |index: usize| self.entries[&ids[index]].storage.as_deref().expect("it was computed");
-        let stored = outputs.iter().zip(run_without_lists(op, inputs, &value, outputs)?);
-        Ok(stored.map(|(ty, bytes)| (self.insert(ty, Some(Rc::new(Storage::new(bytes))), None), *ty)).collect())
+        let (buffers, mut results) = (run_without_lists(&call.op, &call.inputs, &value, &call.outputs)?, Results::default());
+        for ((ty, bytes), id) in call.outputs.iter().zip(buffers).zip(&mut results) {
+            *id = self.insert(ty, Some(Rc::new(Storage::new(bytes))), None);
+        }
+        Ok(results)
     }
 
     fn insert(&mut self, ty: &TensorType, storage: Option<Rc<Storage>>, recorded: Option<(u64, ValueId)>) -> Id {

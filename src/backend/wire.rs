@@ -15,10 +15,6 @@ impl<'a> Reader<'a> {
         Reader(numbers)
     }
 
-    pub fn remaining(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn read<T: Decode>(&mut self) -> Result<T> {
         T::decode(self)
     }

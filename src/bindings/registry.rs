@@ -64,15 +64,14 @@ impl RawRegistry {
     pub fn apply(&mut self, length: usize) -> Result<usize> {
         pool::set_threads(self.threads);
         let call = bytemuck::cast_slice(&self.mailbox).get(..length);
-        let outputs =
-            self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
+        let (ids, call) = self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
         let mut reply: &mut [f64] = bytemuck::cast_slice_mut(&mut self.mailbox);
-        for (id, TensorType { dtype, shape, .. }) in &outputs {
+        for (id, TensorType { dtype, shape, .. }) in ids.iter().zip(call.outputs()) {
             [reply[0], reply[1], reply[2]] = [f64::from(*id), *dtype as usize as f64, shape.len() as f64];
             reply[3..].iter_mut().zip(shape.iter()).for_each(|(to, &dim)| *to = dim as f64);
             reply = &mut reply[3 + shape.len()..];
         }
-        Ok(outputs.len())
+        Ok(call.outputs().len())
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -142,9 +142,14 @@ impl Graph {
     }
 }
 
+pub fn check_arity(inputs: usize) -> Result<()> {
+    ensure!(inputs <= MAX_INPUTS, LimitExceeded, "{inputs} inputs are above the limit of {MAX_INPUTS}");
+    Ok(())
+}
+
 /// The operator's own checks, and the limits that hold for all.
 pub fn infer(op: &Op, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
-    ensure!(inputs.len() <= MAX_INPUTS, LimitExceeded, "{} inputs are above the limit of {MAX_INPUTS}", inputs.len());
+    check_arity(inputs.len())?;
     allocator::check()?;
     let outputs = op.infer(inputs)?;
     for ty in inputs.iter().chain(&outputs) {

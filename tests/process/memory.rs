@@ -50,8 +50,8 @@ fn record_and_read() -> Result<Vec<u8>> {
     registry.register(0, DType::I32, ramp()?)?;
     let mut id = 0;
     for width in [100.0, 200.0] {
-        let input = [f64::from(id), 2.0, 100.0, width];
-        id = registry.apply(&[&[f64::from(symbol("Concat")), 1.0][..], &input, &input].concat())?[0].0;
+        let (ids, shape) = ([2.0, f64::from(id), f64::from(id)], [2.0, 100.0, width]);
+        id = registry.apply(&[&ids[..], &[f64::from(symbol("Concat")), 1.0], &shape, &shape].concat())?.0[0];
     }
     Ok(registry.read(id)?.to_vec())
 }
