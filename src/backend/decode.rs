@@ -65,7 +65,7 @@ callable! {
     range::Range { start, step, len, dtype },
     reduce::Reduce { function, axes, keep_dims; output: None },
     reinterpret::Reinterpret {},
-    resize::Resize { bilinear, size, align_corners, half_pixel; single_precision: false },
+    resize::Resize { bilinear, size, align_corners, half_pixel; positions: resize::Positions::Double },
     scan::Scan { product, axis, exclusive, reverse },
     scatter::Scatter { combine, skip },
     search::SearchSorted { right },

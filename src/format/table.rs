@@ -17,7 +17,7 @@ pub const CIRCLE: Range<i16> = -9..-1;
 /// Where a node's options are.
 pub enum Schema {
     None,
-    /// In the first union, under this tag, with the element sizes of the leading fields that are vectors.
+    /// In the first union, under this tag, with the element size of each leading field that is a vector, and 0 for any other.
     First(u8, &'static [u8]),
     Second(u8, &'static [u8]),
     Custom,
@@ -77,7 +77,7 @@ const ORDERED: Types = NUM | BOOL | Q;
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
     row(0, "ADD", NUM | Q8 | C64, |l| math::arithmetic(l, Of2::Add)).options(11).widening(Q16),
-    row(1, "AVERAGE_POOL_2D", F32 | Q8, |l| image::pool(l, Pooling::Average)).options(5).widening(Q16),
+    row(1, "AVERAGE_POOL_2D", F32 | Q8 | BYTES, |l| image::pool(l, Pooling::Average)).options(5).widening(Q16),
     row(2, "CONCATENATION", ANY, join::concatenation).options(10),
     row(3, "CONV_2D", F32 | Q8 | Q16, product::conv).options(1),
     row(4, "DEPTHWISE_CONV_2D", F32 | Q8 | Q16, product::depthwise).options(2),
@@ -92,7 +92,7 @@ pub static ROWS: &[Row] = &[
     row(13, "LOCAL_RESPONSE_NORMALIZATION", F32, reduce::local_response_normalization).options(13).widening(Q),
     row(14, "LOGISTIC", F32 | Q, |l| math::unary(l, Of1::Sigmoid)),
     row(16, "LSTM", F32, recurrent::lstm).options(14).widening(QI8 | Q16).impure(),
-    row(17, "MAX_POOL_2D", F32 | Q8, |l| image::pool(l, Pooling::Max)).options(5).widening(Q16),
+    row(17, "MAX_POOL_2D", F32 | Q8 | BYTES, |l| image::pool(l, Pooling::Max)).options(5).widening(Q16),
     row(18, "MUL", NUM | Q8 | C64, |l| math::arithmetic(l, Of2::Mul)).options(21).widening(Q16),
     row(19, "RELU", NUM | Q, |l| math::clamp(l, 0.0, f32::INFINITY)),
     row(20, "RELU_N1_TO_1", F32 | Q, |l| math::clamp(l, -1.0, 1.0)),
@@ -231,7 +231,10 @@ pub static ROWS: &[Row] = &[
     row(166, "STABLEHLO_MAXIMUM", ORDERED, |l| math::ordered(l, Of2::Maximum)),
     row(176, "STABLEHLO_AND", INT | BOOL, |l| math::binary(l, Of2::And)),
     row(181, "STABLEHLO_MINIMUM", ORDERED, |l| math::ordered(l, Of2::Minimum)),
+    row(190, "STABLEHLO_SCATTER", F32 | I32 | I64 | BOOL | BYTES, stablehlo::scatter).second(7, &[0, 8, 8, 8]),
     row(195, "STABLEHLO_PAD", ANY, join::stablehlo_pad).second(10, &[8, 8, 8]),
+    row(198, "STABLEHLO_REDUCE_WINDOW", NUM | BOOL, stablehlo::reduce_window).second(13, &[8; 5]),
+    row(201, "STABLEHLO_GATHER", ANY, stablehlo::gather).second(16, &[8, 8, 8, 0, 8]),
     row(203, "DILATE", ANY, join::dilate),
     row(control::COMPOSITE, "STABLEHLO_COMPOSITE", ANY, control::composite).second(21, &[]).impure(),
     row(207, "STABLEHLO_SHIFT_LEFT", INT, math::shift_left),
@@ -258,8 +261,8 @@ const LACKING: &[(i32, &str)] = &[
 
 /// Those of StableHLO, from code 162.
 const STABLEHLO: &str = "LOGISTIC - DIVIDE - - RESHAPE CLAMP CONCATENATE BROADCAST_IN_DIM CONVOLUTION SLICE CUSTOM_CALL \
-    REDUCE ABS - COSINE EXPONENTIAL FLOOR LOG - NEGATE OR POWER REMAINDER RSQRT SELECT SUBTRACT TANH SCATTER COMPARE \
-    CONVERT DYNAMIC_SLICE DYNAMIC_UPDATE_SLICE - IOTA DOT_GENERAL REDUCE_WINDOW SORT WHILE GATHER TRANSPOSE - \
+    REDUCE ABS - COSINE EXPONENTIAL FLOOR LOG - NEGATE OR POWER REMAINDER RSQRT SELECT SUBTRACT TANH - COMPARE \
+    CONVERT DYNAMIC_SLICE DYNAMIC_UPDATE_SLICE - IOTA DOT_GENERAL - SORT WHILE - TRANSPOSE - \
     RNG_BIT_GENERATOR - - - CBRT";
 
 /// The row of a builtin operator, or else its name.

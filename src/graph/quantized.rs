@@ -36,7 +36,9 @@ impl Graph {
         use Function::*;
         let table = match (x.ty.dtype, x.ty.quant, unary.function) {
             (DType::I8 | DType::U8, Some(_), _) => self.byte_table(unary, x.ty, quant)?,
-            (DType::I16, Some(from), Exp | Gelu | GeluTanh | Log) => self.interpolated_table(unary, from, quant)?,
+            (DType::I16, Some(from), Exp | Gelu | GeluTanh | Log | Rsqrt) => {
+                self.interpolated_table(unary, from, quant)?
+            }
             (dtype, ..) => return self.in_float(unary.into(), &[x], Some((dtype, quant))),
         };
         self.apply(Lookup, &[x, table])
@@ -49,14 +51,19 @@ impl Graph {
     }
 
     /// Each entry is moved by half of the error that interpolation makes midway to the next.
-    fn interpolated_table(&mut self, unary: Unary, from: Quant, to: Quant) -> Result<Tensor> {
+    pub fn interpolated_table(&mut self, unary: Unary, from: Quant, to: Quant) -> Result<Tensor> {
         let end = |stored: i16| from.scale * (f32::from(stored) - from.zero_point as f32);
         let (first, step) = (end(i16::MIN), (end(i16::MAX) - end(i16::MIN)) / 1024.0);
         let points: Vec<f32> = (0..=1024).map(|point| first + point as f32 * step).collect();
         let (_, reals) = evaluate(unary, TensorType::new(DType::F32, &[1025])?, bytemuck::cast_slice(&points), None)?;
         let reals: &[f32] = bytemuck::cast_slice(reals.bytes()?);
         // As in LiteRT, the 65,535 steps of the output's range are stretched over 65,536.
-        let steps = |point: usize| reals[point.min(1024)] * (65_536.0 / (65_535.0 * to.scale));
+        let stretch = 65_536.0 / 65_535.0;
+        let steps = |point: usize| match (unary.function, points[point.min(1024)] > 0.0) {
+            (Function::Log, false) => (-32_768 - to.zero_point) as f32 * stretch,
+            (Function::Rsqrt, false) => (32_767 - to.zero_point) as f32 * stretch,
+            _ => reals[point.min(1024)] * (stretch / to.scale),
+        };
         let table: [i16; 513] = std::array::from_fn(|entry| {
             let own = steps(2 * entry).round();
             let error = ((own + steps(2 * entry + 2)) / 2.0).round() - steps(2 * entry + 1).round();

@@ -55,6 +55,15 @@ impl Operator for Quantize {
             });
             return Ok(());
         }
+        // A float32 has too few bits for these results.
+        if let (Some((_, from)), DType::I32) = (form, self.to) {
+            let factor = f64::from(from.scale) / f64::from(self.quant.scale);
+            for (at, to) in y.values::<i32>().iter_mut().enumerate() {
+                let steps = (x.elements().number(at) - f64::from(from.zero_point)) * factor;
+                *to = (steps.round_ties_even() + f64::from(self.quant.zero_point)) as i32;
+            }
+            return Ok(());
+        }
         for_blocks(x.bytes, x.ty.dtype, y.bytes, self.to, &|from, to, words| {
             let reals = form.map_or(Operand::Values(from), |(dtype, quant)| {
                 to_floats(from, dtype, quant.zero_point, quant.scale, words);

@@ -16,16 +16,31 @@ pub struct Resize {
     pub size: [usize; 2],
     pub align_corners: bool,
     pub half_pixel: bool,
-    /// Whether positions are rounded to float32, as in LiteRT, which can pick another neighbour than TensorFlow.js.
-    pub single_precision: bool,
+    pub positions: Positions,
+}
+
+/// How positions in the input are computed. It can decide which neighbours they have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Positions {
+    /// In float64, as in TensorFlow.js.
+    Double,
+    /// In float32, as in LiteRT.
+    Single,
+    /// With ten bits of fraction, as in LiteRT's bilinear resize of int8 and int16.
+    Fixed,
 }
 
 impl Resize {
     /// Where output `at` reads along an axis of length `input`. The nearest neighbour is the first.
     fn source(&self, axis: usize, at: usize, input: usize) -> Between {
-        let round = |value: f64| if self.single_precision { f64::from(value as f32) } else { value };
+        let round = |value: f64| match self.positions {
+            Positions::Double => value,
+            Positions::Single => f64::from(value as f32),
+            Positions::Fixed => (value * 1024.0).floor() / 1024.0,
+        };
         let inset = usize::from(self.align_corners && self.size[axis] > 1);
-        let ratio = round((input - inset) as f64 / (self.size[axis] - inset) as f64);
+        let ratio = (input - inset) as f64 / (self.size[axis] - inset) as f64;
+        let ratio = round(if self.positions == Positions::Fixed { ratio + 0.5 / 1024.0 } else { ratio });
         let half = if self.half_pixel { 0.5 } else { 0.0 };
         let scaled = round((at as f64 + half) * ratio);
         let position = match self.bilinear {

@@ -2,7 +2,7 @@ use crate::numbers::*;
 use crate::support::{test, *};
 use whippet::ops::binary::UNBOUNDED;
 use whippet::ops::pool::{Pool, Pooling};
-use whippet::ops::resize::Resize;
+use whippet::ops::resize::{Positions, Resize};
 use whippet::ops::window::Slide;
 
 fn image(random: &mut Random, dtype: DType) -> Data {
@@ -84,8 +84,13 @@ fn resizing_matches_its_definition() {
     for dtype in [DType::F32, DType::F32, DType::I8, DType::U8].repeat(80) {
         let (x, size) = (image(&mut random, dtype), [(); 2].map(|_| random.between(1, 20)));
         let (align_corners, half_pixel) = random.pick(&[(false, false), (true, false), (false, true)]);
-        let op =
-            Resize { bilinear: random.between(0, 2) > 0, size, align_corners, half_pixel, single_precision: false };
+        let op = Resize {
+            bilinear: random.between(0, 2) > 0,
+            size,
+            align_corners,
+            half_pixel,
+            positions: Positions::Double,
+        };
         let position = |axis: usize, at: usize| {
             let (input, inset) = (x.ty.shape[axis + 1] as f64, f64::from(align_corners && size[axis] > 1));
             let half = if half_pixel { 0.5 } else { 0.0 };
@@ -101,6 +106,7 @@ fn resizing_matches_its_definition() {
         };
         check(&x, &run(op, std::slice::from_ref(&x)), exact, &op);
     }
-    let op = Resize { bilinear: false, size: [2, 2], align_corners: false, half_pixel: false, single_precision: true };
+    let op =
+        Resize { bilinear: false, size: [2, 2], align_corners: false, half_pixel: false, positions: Positions::Single };
     assert_fails(run_all(op, &[random.floats(&[1, 0, 2, 1])]), Kind::InvalidInput, "is empty");
 }

@@ -10,7 +10,8 @@ use crate::ops::binary::{Binary, Function};
 use crate::ops::cast::{Cast, Overflow};
 use crate::ops::pad::{Pad, PadMode};
 use crate::ops::range::Range;
-use crate::ops::view::{Span, View};
+use crate::ops::reduce::{Reduce, Reduction};
+use crate::ops::view::{Axis, Span, View};
 use crate::tensor::{DType, Quant, Shape, TensorType};
 
 impl Lowering<'_, '_> {
@@ -74,6 +75,10 @@ impl Lowering<'_, '_> {
         self.apply(Binary::new(function), &[a, b])
     }
 
+    pub(super) fn reduce(&mut self, function: Reduction, x: Tensor, axis: usize) -> Result<Tensor> {
+        self.apply(Reduce { function, axes: vec![axis], keep_dims: false, output: None }, &[x])
+    }
+
     pub(super) fn cast(&mut self, x: Tensor, to: DType) -> Result<Tensor> {
         if x.ty.dtype == to { Ok(x) } else { self.apply(Cast { to, overflow: Overflow::Saturate }, &[x]) }
     }
@@ -98,6 +103,13 @@ impl Lowering<'_, '_> {
     pub(super) fn iota(&mut self, len: usize, rank: usize) -> Result<Tensor> {
         let numbers = self.apply(Range { start: 0.0, step: 1.0, len, dtype: DType::I32 }, &[])?;
         along(numbers, 0, rank)
+    }
+
+    /// Reads a tensor of `shape` out of `x`, by a step for each axis.
+    pub(super) fn view(&mut self, x: Tensor, shape: Shape, steps: &[usize]) -> Result<Tensor> {
+        let axes: Vec<Axis> =
+            shape.iter().zip(steps).map(|(&len, &step)| Axis { len, stride: step as isize }).collect();
+        self.apply(View::new(0, &axes, shape), &[x])
     }
 
     pub(super) fn transpose(&mut self, x: Tensor, order: &[usize]) -> Result<Tensor> {

@@ -20,7 +20,7 @@ pub const COMPOSITE: i16 = 206;
 pub const CASE: i16 = 209;
 
 /// A loop that has not ended when its segment has this many nodes is interpreted instead.
-const MAX_UNROLLED_NODES: usize = 8192;
+const MAX_UNROLLED_NODES: usize = 32_768;
 const MAX_VARIABLES: usize = 4096;
 
 /// The subgraphs that a node calls. `link` makes sure that they exist.
@@ -154,7 +154,7 @@ pub fn unroll(l: &mut Lowering) -> Result<()> {
             return Ok(());
         }
         l.to.lowered += 1 + variables.len() / 4;
-        if l.to.lowered > MAX_UNROLLED_NODES {
+        if l.to.lowered.max(l.to.graph.nodes.len()) > MAX_UNROLLED_NODES {
             return Err(l.to.stop("the length of the loop"));
         }
         l.outputs = inline(l, l.options.int(1), &variables)?;

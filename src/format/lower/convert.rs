@@ -67,7 +67,7 @@ pub fn fake_quant(l: &mut Lowering) -> Result<()> {
 }
 
 /// The same bytes as another dtype. A narrower one adds a last axis, and a wider one takes it.
-fn reinterpret(x: Tensor, to: DType) -> Result<Tensor> {
+pub fn reinterpret(x: Tensor, to: DType) -> Result<Tensor> {
     let (mut dims, from) = (x.ty.shape.to_vec(), x.ty.dtype.size());
     if from > to.size() {
         dims.push(from / to.size());

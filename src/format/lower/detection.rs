@@ -7,7 +7,7 @@ use crate::graph::Tensor;
 use crate::ops::binary::Function as Of2;
 use crate::ops::gather::Gather;
 use crate::ops::nms::{NonMaxSuppression, Thresholds};
-use crate::ops::reduce::{Reduce, Reduction};
+use crate::ops::reduce::Reduction;
 use crate::ops::select::Select;
 use crate::ops::top_k::TopK;
 use crate::ops::unary::{Function as Of1, Unary};
@@ -98,8 +98,7 @@ fn by_best_class(
     nms: NonMaxSuppression,
     per_box: usize,
 ) -> Result<Found> {
-    let best =
-        l.apply(Reduce { function: Reduction::Max, axes: vec![1], keep_dims: false, output: None }, &[scores])?;
+    let best = l.reduce(Reduction::Max, scores, 1)?;
     let kept = l.apply_all(nms.into(), &[boxes, best])?;
     let rows = l.apply(ROWS, &[scores, kept[0]])?;
     let top = l.apply_all(TopK { k: per_box.min(scores.ty.shape[1]) }.into(), &[rows])?;
@@ -131,8 +130,7 @@ fn by_each_class(
         (l.apply_all(TopK { k: most }.into(), &[scores])?, l.pad_axis(flat(rows?)?, 0, [0, most as i64], None)?);
     let limits = l.integers(&[per_class as i64], DType::I32)?;
     let classes = unsqueeze(l.binary(Of2::Div, top[1], limits)?, 1)?;
-    let total =
-        l.apply(Reduce { function: Reduction::Sum, axes: vec![0, 1], keep_dims: false, output: None }, &[counts])?;
+    let total = l.reduce(Reduction::Sum, flat(counts)?, 0)?;
     let count = l.integers(&[most as i64], DType::I32).and_then(|most| l.binary(Of2::Minimum, total, most))?;
     Ok(Found { boxes: l.apply(ROWS, &[rows, top[1]])?, classes, scores: unsqueeze(top[0], 1)?, count, spaced: false })
 }

@@ -4,9 +4,9 @@ use super::Lowering;
 use super::join::edges;
 use crate::error::Result;
 use crate::ops::pool::{Pool, Pooling};
-use crate::ops::resize::Resize;
+use crate::ops::resize::{Positions, Resize};
 use crate::ops::window::Slide;
-use crate::tensor::{List, Shape};
+use crate::tensor::{DType, List, Quant, Shape};
 use crate::{bail, ensure};
 
 impl Lowering<'_, '_> {
@@ -20,7 +20,10 @@ impl Lowering<'_, '_> {
 }
 
 pub fn pool(l: &mut Lowering, function: Pooling) -> Result<()> {
-    let (x, size) = (l.input(0)?, [l.size_option(4)?, l.size_option(3)?]);
+    let (mut x, size) = (l.input(0)?, [l.size_option(4)?, l.size_option(3)?]);
+    if x.ty.dtype.is_integer() {
+        x.ty.quant.get_or_insert(Quant { scale: 1.0, zero_point: 0 });
+    }
     let [_, height, width, _] = x.ty.shape.fixed("the input")?;
     let (slides, clamp) = ([l.slide(height, size[0], 2, None)?, l.slide(width, size[1], 1, None)?], l.clamp(5)?);
     let y = l.apply(Pool { function, size, slides, clamp }, &[x])?;
@@ -32,7 +35,9 @@ pub fn resize(l: &mut Lowering, bilinear: bool) -> Result<()> {
     let (x, sizes, first) = (l.input(0)?, l.sizes(1)?, if bilinear { 2 } else { 0 });
     let &[height, width] = &sizes[..] else { bail!(InvalidInput, "{} is no height and width", List(&sizes)) };
     let (align_corners, half_pixel) = (l.options.flag(first), l.options.flag(first + 1));
-    l.emit(Resize { bilinear, size: [height, width], align_corners, half_pixel, single_precision: true }, &[x])
+    let is_fixed = bilinear && matches!(l.def(0)?.ty.dtype, DType::I8 | DType::I16);
+    let positions = if is_fixed { Positions::Fixed } else { Positions::Single };
+    l.emit(Resize { bilinear, size: [height, width], align_corners, half_pixel, positions }, &[x])
 }
 
 pub fn depth_to_space(l: &mut Lowering) -> Result<()> {

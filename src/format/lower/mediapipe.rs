@@ -5,10 +5,9 @@ use super::{Lowering, size};
 use crate::error::Result;
 use crate::ops::argmax::ArgMax;
 use crate::ops::binary::{Function, UNBOUNDED};
-use crate::ops::reduce::{Reduce, Reduction};
+use crate::ops::reduce::Reduction;
 use crate::ops::select::Select;
 use crate::ops::transpose_conv::TransposeConv;
-use crate::ops::view::{Axis, View};
 use crate::ops::window::Slide;
 use crate::tensor::{DType, Shape};
 use crate::{bail, ensure};
@@ -55,10 +54,8 @@ pub fn max_pool_with_argmax(l: &mut Lowering) -> Result<()> {
     let [image, row, pixel, ..] = x.ty.shape.strides();
     let steps = [row, pixel, image, row.wrapping_mul(strides[0]), pixel.wrapping_mul(strides[1]), 1];
     let shape = Shape::new(&[&window[..], &dims].concat())?;
-    let axes: Vec<Axis> = shape.iter().zip(steps).map(|(&len, step)| Axis { len, stride: step as isize }).collect();
-    let taps = l.apply(View::new(0, &axes, shape), &[x])?.reshape(&[&[window[0] * window[1]], &dims[..]].concat())?;
-    let largest =
-        l.apply(Reduce { function: Reduction::Max, axes: vec![0], keep_dims: false, output: None }, &[taps])?;
+    let taps = l.view(x, shape, &steps)?.reshape(&[&[window[0] * window[1]], &dims[..]].concat())?;
+    let largest = l.reduce(Reduction::Max, taps, 0)?;
     let activation = l.options.ints(0).get(5).map_or(0, |&code| code as u8);
     ensure!(activation == 0, Unsupported, "fused activation {activation} is not supported");
     l.give(largest)?;

@@ -16,6 +16,7 @@ pub mod scatter;
 pub mod search;
 pub mod shape;
 pub mod slice;
+pub mod stablehlo;
 pub mod volume;
 
 mod build;

@@ -11,7 +11,7 @@ use crate::ops::binary::{Function, UNBOUNDED};
 use crate::ops::epilogue::{Epilogue, Hybrid};
 use crate::ops::matmul::MatMul;
 use crate::ops::recur::{Fixed, Recur};
-use crate::ops::reduce::{Reduce, Reduction};
+use crate::ops::reduce::Reduction;
 use crate::ops::unary::{self, Unary};
 use crate::tensor::{DType, Quant, TensorType};
 use crate::{bail, ensure};
@@ -278,8 +278,7 @@ pub fn svdf(l: &mut Lowering) -> Result<()> {
     keep(l, 4, state)?;
     let state = l.to.graph.dequantize(state)?;
     let terms = l.binary(Function::Mul, state, by_age)?.reshape(&[batch, filters / rank, rank * memory])?;
-    let mut y =
-        l.apply(Reduce { function: Reduction::Sum, axes: vec![2], keep_dims: false, output: None }, &[terms])?;
+    let mut y = l.reduce(Reduction::Sum, terms, 2)?;
     if l.has(3) {
         y = l.real(3).and_then(|bias| l.binary(Function::Add, y, bias))?;
     }

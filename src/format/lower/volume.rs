@@ -8,7 +8,6 @@ use crate::graph::Tensor;
 use crate::ops::conv::{Conv, FilterLayout};
 use crate::ops::epilogue::{Epilogue, Hybrid};
 use crate::ops::transpose_conv::TransposeConv;
-use crate::ops::view::{Axis, View};
 use crate::ops::window::Slide;
 use crate::tensor::{List, Shape};
 use crate::{bail, ensure};
@@ -22,8 +21,7 @@ fn unfold(l: &mut Lowering, x: Tensor, taps: usize, slide: Slide) -> Result<Tens
     let shape = Shape::new(&[batch, slide.output, height * width, taps, channels])?;
     let steps =
         [strides[0], strides[1].wrapping_mul(slide.stride), channels, strides[1].wrapping_mul(slide.dilation), 1];
-    let axes: Vec<Axis> = shape.iter().zip(steps).map(|(&len, step)| Axis { len, stride: step as isize }).collect();
-    l.apply(View::new(0, &axes, shape), &[x])?.reshape(&[batch * slide.output, height, width, taps * channels])
+    l.view(x, shape, &steps)?.reshape(&[batch * slide.output, height, width, taps * channels])
 }
 
 fn operands(l: &mut Lowering, x: Tensor, filter: Tensor, bias: usize) -> Result<(Vec<Tensor>, Epilogue)> {

@@ -17,7 +17,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// `widths` has the size of an element for each leading field that is a vector.
+    /// `widths` has the size of an element for each leading field that is a vector, and 0 for any other.
     pub fn read(table: Table, widths: &[u8]) -> Result<Options> {
         let (mut options, reader) = (Options::default(), table.reader);
         for field in 0..MAX_FIELDS {
@@ -25,7 +25,7 @@ impl Options {
             options.fields.push(table.position(field)?.map(read).transpose()?);
         }
         for (field, &width) in widths.iter().enumerate() {
-            options.vectors.push(reader.bytes(table.vector(field, width.into())?)?);
+            options.vectors.push(reader.bytes(if width == 0 { 0..0 } else { table.vector(field, width.into())? })?);
         }
         Ok(options)
     }

@@ -81,20 +81,22 @@ impl Parser<'_> {
     fn node(&mut self, table: Table, scope: &Scope) -> Result<()> {
         let (code, number) = (table.index(0)?, self.model.nodes.len());
         let (inputs, outputs) = (scope.optional(table, 1)?, scope.required(table, 2)?);
+        let row = match self.operators.get(code) {
+            Some(Ok(row)) => *row,
+            Some(Err(name)) => {
+                self.missing.add(format_args!("{name}"));
+                // An accelerator's operator has its own rules, such as scratch inputs that nothing writes.
+                outputs.iter().for_each(|&output| self.model.tensors[output].role = Role::Computed);
+                return Ok(());
+            }
+            None => bail!(InvalidModel, "there is no operator code {code}: the file has {}", self.operators.len()),
+        };
         for &input in inputs.iter().flatten() {
             self.read(input, number)?;
         }
         for &output in &outputs {
             self.write(output)?;
         }
-        let row = match self.operators.get(code) {
-            Some(Ok(row)) => *row,
-            Some(Err(name)) => {
-                self.missing.add(format_args!("{name}"));
-                return Ok(());
-            }
-            None => bail!(InvalidModel, "there is no operator code {code}: the file has {}", self.operators.len()),
-        };
         let mut operands = inputs.iter().flatten().chain(&outputs);
         let foreign = operands.find_map(|tensor| scope.foreign[tensor - scope.first]);
         let typed = inputs.get(usize::from(row.typed)).copied().flatten();

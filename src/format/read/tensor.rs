@@ -164,6 +164,8 @@ fn quantize(table: Table, def: &mut TensorDef) -> Result<()> {
     reader.read(scales_at.start, &mut scales)?;
     let values: &[f32] = bytemuck::cast_slice(&scales);
     if matches!(values, [] | [0.0]) {
+        // The converter gives that scale to an int16 tensor that was always zero while it was calibrated.
+        def.ty.quant = (count == 1 && def.ty.dtype == I16).then_some(Quant { scale: 1e-12, zero_point: 0 });
         return Ok(());
     }
     ensure!(
