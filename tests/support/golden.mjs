@@ -24,7 +24,8 @@ export function mismatch(got, want, allowed) {
   const { data, stride = 1 } = want;
   if (own !== wanted) return `${got.name} is ${own}, but should be ${wanted}`;
   if (Math.ceil(got.data.length / stride) !== data.length) return `${got.name} has ${got.data.length} values`;
-  const near = (a, b) => Object.is(a, b) || Math.abs(Number(a - b)) <= allowed(Number(b));
+  const isZero = (value) => want.dtype === 'float16' && (value & 0x7fff) === 0;
+  const near = (a, b) => Object.is(a, b) || (isZero(a) && isZero(b)) || Math.abs(Number(a - b)) <= allowed(Number(b));
   const at = data.findIndex((value, at) => !near(got.data[at * stride], value));
   if (at >= 0) return `element ${at * stride} of ${got.name} is ${got.data[at * stride]}, but should be ${data[at]}`;
 }

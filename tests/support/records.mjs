@@ -5,10 +5,11 @@ import fs from 'node:fs';
 import { decode, mismatch } from './golden.mjs';
 import { typed } from './model.mjs';
 
-export const RECORDS = new URL('../fixtures/litert.json', import.meta.url);
+export const recordsFile = (name) => new URL(`../fixtures/litert-${name}.json`, import.meta.url);
+export const readRecords = (name) => JSON.parse(fs.readFileSync(recordsFile(name), 'utf8'));
 
 /** Tells whether a record is of the case as it is now. */
-export function fingerprint({ reference, inputs }) {
+export function fingerprint({ reference, inputs = [] }) {
   const hash = createHash('sha256').update(reference);
   inputs.forEach(({ data }) => hash.update(data));
   return hash.digest('base64url').slice(0, 6);
@@ -21,7 +22,7 @@ export function expectedOutputs(testCase) {
   const { name, expected } = testCase;
   if (expected)
     return expected.map(({ shape, values }) => ({ dtype: 'float32', shape, data: typed('float32', values) }));
-  const [print, ...outputs] = (records ??= JSON.parse(fs.readFileSync(RECORDS, 'utf8')))[name] ?? [];
+  const [print, ...outputs] = (records ??= { ...readRecords('cases'), ...readRecords('types') })[name] ?? [];
   assert.equal(print, fingerprint(testCase), 'the case has changed: run scripts/record-litert.mjs');
   return outputs.map(([dtype, shape, data]) => ({ dtype, shape, data: decode(dtype, data) }));
 }

@@ -7,8 +7,10 @@ import elements from './elements.mjs';
 import indexing from './indexing.mjs';
 import products from './products.mjs';
 import recurrent from './recurrent.mjs';
+import rounding from './rounding.mjs';
+import stablehlo from './stablehlo.mjs';
 import windows from './windows.mjs';
 
-export const cases = [elements, windows, products, arrange, indexing, recurrent, control, custom]
+export const cases = [elements, windows, products, arrange, indexing, recurrent, control, custom, stablehlo, rounding]
   .flat(Infinity)
   .map(build);
