@@ -19,22 +19,18 @@ export async function readModel(source: ModelSource, options: LoadOptions): Prom
 }
 
 function copyOf(source: ModelSource): Uint8Array | undefined {
-  if (ArrayBuffer.isView(source)) return joined([bytesOf(source)]);
+  if (ArrayBuffer.isView(source)) return withRoom(bytesOf(source));
   if (!kindOf(source).endsWith('ArrayBuffer')) return undefined;
   const buffer = source as ArrayBufferLike;
-  return joined(buffer.byteLength ? [new Uint8Array(buffer)] : []);
+  return withRoom(buffer.byteLength ? new Uint8Array(buffer) : new Uint8Array());
 }
 
-function checkSize(bytes: number): void {
-  if (bytes > MAX_FILE_BYTES) throw new LimitExceededError('the file is above the limit of 4 GiB');
-}
-
-function joined(chunks: Uint8Array[]): Uint8Array {
-  const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
-  checkSize(length);
+/** A copy of `start` in an array of `length` bytes. */
+function withRoom(start: Uint8Array, length = start.length): Uint8Array {
+  if (length > MAX_FILE_BYTES) throw new LimitExceededError('the file is above the limit of 4 GiB');
   try {
     const bytes = new Uint8Array(length);
-    chunks.reduce((at, chunk) => (bytes.set(chunk, at), at + chunk.length), 0);
+    bytes.set(start);
     return bytes;
   } catch (cause) {
     throw new OutOfMemoryError(`out of memory: could not hold the ${length} bytes of the file`, { cause });
@@ -86,13 +82,15 @@ async function drain(
   const cancel = () => void reader.cancel().catch(() => {});
   signal?.addEventListener('abort', cancel);
   try {
-    const chunks: Uint8Array[] = [];
+    let bytes = withRoom(new Uint8Array(), total);
     for (let loaded = 0; ;) {
       const { done, value } = await reading(place, signal, reader.read());
       signal?.throwIfAborted();
-      if (done) return joined(chunks);
-      chunks.push(value);
-      checkSize((loaded += value.length));
+      if (done) return bytes.subarray(0, loaded);
+      const end = loaded + value.length;
+      if (end > bytes.length) bytes = withRoom(bytes, Math.max(end, Math.min(2 * loaded, MAX_FILE_BYTES)));
+      bytes.set(value, loaded);
+      loaded = end;
       if (loaded !== total) onProgress?.({ loaded, total: total && loaded < total ? total : undefined });
     }
   } finally {

@@ -5,6 +5,7 @@
 //! The reserve is twice the size of all of them together, so that between two checks any one may double, or all be cloned.
 #![allow(unsafe_code)]
 
+use super::ALIGNMENT;
 use crate::error::Result;
 use crate::{ensure, error};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -113,27 +114,46 @@ fn account(total: &AtomicUsize, freed: usize, taken: usize) {
     }
 }
 
-/// Zeroed memory that never draws on the reserve.
+/// Asked for alignment, wasm's allocator looks for more room than it takes, so it would never reuse the hole that a
+/// weight leaves for the next of that size. A buffer is therefore aligned inside a plain block, with its offset before it.
+const PADDING: usize = if cfg!(target_arch = "wasm32") { ALIGNMENT } else { 0 };
+
+fn buffer_layout(len: usize) -> Layout {
+    // SAFETY: the alignment is a power of two, and `MAX_BYTES` leaves room for it or for the padding.
+    unsafe { Layout::from_size_align_unchecked(len + PADDING, if PADDING > 0 { 1 } else { ALIGNMENT }) }
+}
+
+/// Aligned, zeroed memory that never draws on the reserve.
 ///
 /// # Safety
-/// The size is not zero.
-pub(super) unsafe fn allocate_buffer(layout: Layout) -> Result<NonNull<u8>> {
+/// `len` is from 1 to `MAX_BYTES`.
+pub(super) unsafe fn allocate_buffer(len: usize) -> Result<NonNull<u8>> {
     check()?;
-    let len = layout.size();
     // SAFETY: the caller's promise.
-    let start = NonNull::new(attempt(&|| unsafe { System.alloc_zeroed(layout) })).ok_or_else(|| {
+    let mut start = NonNull::new(attempt(&|| unsafe { System.alloc_zeroed(buffer_layout(len)) })).ok_or_else(|| {
         error!(OutOfMemory, "out of memory: could not allocate {len} bytes, with {} in use", live_bytes())
     })?;
     account(&BUFFER_BYTES, 0, len);
+    if PADDING > 0 {
+        let offset = ALIGNMENT - start.addr().get() % ALIGNMENT;
+        // SAFETY: the offset is from 1 to `PADDING`.
+        unsafe {
+            start = start.add(offset);
+            start.sub(1).write(offset as u8);
+        }
+    }
     Ok(start)
 }
 
 /// # Safety
-/// `allocate_buffer` gave `start` for this layout.
-pub(super) unsafe fn free_buffer(start: NonNull<u8>, layout: Layout) {
-    BUFFER_BYTES.fetch_sub(layout.size(), Relaxed);
+/// `allocate_buffer` gave `start` for this length.
+pub(super) unsafe fn free_buffer(start: NonNull<u8>, len: usize) {
+    BUFFER_BYTES.fetch_sub(len, Relaxed);
     // SAFETY: the caller's promise.
-    unsafe { System.dealloc(start.as_ptr(), layout) }
+    unsafe {
+        let offset = if PADDING > 0 { start.sub(1).read().into() } else { 0 };
+        System.dealloc(start.sub(offset).as_ptr(), buffer_layout(len))
+    }
 }
 
 #[inline(never)]

@@ -7,7 +7,6 @@ use super::budget::Charge;
 use crate::ensure;
 use crate::error::Result;
 use bytemuck::Pod;
-use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
@@ -29,8 +28,8 @@ impl Buffer {
         }
         ensure!(len <= MAX_BYTES, LimitExceeded, "{len} bytes of memory in one piece is above the limit of 2 GiB");
         let charge = Charge::for_buffer(len)?;
-        // SAFETY: the size is not zero.
-        let start = unsafe { allocate_buffer(layout(len)) }?;
+        // SAFETY: the length was checked.
+        let start = unsafe { allocate_buffer(len) }?;
         Ok(Buffer { start, len, _charge: charge })
     }
 
@@ -48,11 +47,6 @@ impl Buffer {
         }
         Ok(())
     }
-}
-
-fn layout(len: usize) -> Layout {
-    // SAFETY: the alignment is a power of two, and `MAX_BYTES` leaves room to round up to it.
-    unsafe { Layout::from_size_align_unchecked(len, ALIGNMENT) }
 }
 
 impl Default for Buffer {
@@ -81,8 +75,8 @@ impl DerefMut for Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if self.len > 0 {
-            // SAFETY: `new` allocated it with this layout.
-            unsafe { free_buffer(self.start, layout(self.len)) }
+            // SAFETY: `new` allocated it with this length.
+            unsafe { free_buffer(self.start, self.len) }
         }
     }
 }
