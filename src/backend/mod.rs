@@ -138,7 +138,8 @@ impl Registry {
         let mut reader = Reader::new(wire);
         let arity: usize = reader.read()?;
         graph::check_arity(arity)?;
-        let (mut ids, mut dtypes, mut counts, mut waits) = ([0; MAX_INPUTS], [DType::F32; MAX_INPUTS], [0; MAX_INPUTS], false);
+        let (mut ids, mut dtypes, mut counts, mut waits) =
+            ([0; MAX_INPUTS], [DType::F32; MAX_INPUTS], [0; MAX_INPUTS], false);
         for index in 0..arity {
             ids[index] = reader.read()?;
             let entry = self.entry(ids[index])?;
@@ -148,9 +149,14 @@ impl Registry {
         self.make_room(MAX_OUTPUTS)?;
         let (ids, call) = (&ids[..arity], self.calls.get(&wire[1 + arity..], &dtypes[..arity])?);
         for ((id, count), TensorType { shape, .. }) in ids.iter().zip(&counts).zip(&call.inputs) {
-            ensure!(shape.count() == *count, InvalidInput, "shape {shape} does not fit the {count} values of tensor {id}");
+            ensure!(
+                shape.count() == *count,
+                InvalidInput,
+                "shape {shape} does not fit the {count} values of tensor {id}"
+            );
         }
-        let defers = self.defers && (call.deferral == Deferral::Always || (call.deferral == Deferral::WithInputs && waits));
+        let defers =
+            self.defers && (call.deferral == Deferral::Always || (call.deferral == Deferral::WithInputs && waits));
         // A full batch that cannot run for lack of memory must not keep smaller work from running.
         if defers && (!self.batch.is_full() || self.flush().is_ok()) {
             return Ok((self.record(&call, ids), call));
@@ -161,7 +167,8 @@ impl Registry {
     fn run_now(&mut self, call: &Call, ids: &[Id]) -> Result<Results> {
         self.compute(ids)?;
         let value = |index: usize| self.entries[&ids[index]].storage.as_deref().expect("it was computed");
-        let (buffers, mut results) = (run_without_lists(&call.op, &call.inputs, &value, &call.outputs)?, Results::default());
+        let (buffers, mut results) =
+            (run_without_lists(&call.op, &call.inputs, &value, &call.outputs)?, Results::default());
         for ((ty, bytes), id) in call.outputs.iter().zip(buffers).zip(&mut results) {
             *id = self.insert(ty, Some(Rc::new(Storage::new(bytes))), None);
         }

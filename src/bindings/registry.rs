@@ -64,7 +64,8 @@ impl RawRegistry {
     pub fn apply(&mut self, length: usize) -> Result<usize> {
         pool::set_threads(self.threads);
         let call = bytemuck::cast_slice(&self.mailbox).get(..length);
-        let (ids, call) = self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
+        let (ids, call) =
+            self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
         let mut reply: &mut [f64] = bytemuck::cast_slice_mut(&mut self.mailbox);
         for (id, TensorType { dtype, shape, .. }) in ids.iter().zip(call.outputs()) {
             [reply[0], reply[1], reply[2]] = [f64::from(*id), *dtype as usize as f64, shape.len() as f64];

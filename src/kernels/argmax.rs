@@ -20,7 +20,14 @@ impl Search {
     pub fn run(self, from: &[u8], columns: usize) -> ([i32; 4], usize) {
         let sign = if self.smallest { -1.0 } else { 1.0 };
         let position = match self.dtype {
-            DType::F32 if columns >= 4 => return (self.in_float_columns(cast_slice(from), sign), 4),
+            DType::F32 if columns >= 4 => return (self.in_columns(sign, |at| F32x4::load_at(cast_slice(from), at)), 4),
+            dtype if dtype.size() == 1 && columns >= 4 => {
+                let flip = U8x16::splat(integer::sign_flip(dtype));
+                return (
+                    self.in_columns(sign, |at| (U8x16::load_padded(from, at) ^ flip).widen()[0].widen()[0].to_f32()),
+                    4,
+                );
+            }
             DType::F32 if self.stride == 1 && self.len >= 8 => in_float_row(&cast_slice(from)[..self.len], sign),
             DType::F32 => self.scan(|at| sign * cast_slice::<u8, f32>(from)[at]),
             dtype if dtype.size() == 1 && self.stride == 1 && self.len >= 16 => {
@@ -42,11 +49,11 @@ impl Search {
         position
     }
 
-    fn in_float_columns(self, from: &[f32], sign: f32) -> [i32; 4] {
+    fn in_columns(self, sign: f32, load: impl Fn(usize) -> F32x4) -> [i32; 4] {
         let sign = F32x4::splat(sign);
-        let (mut best, mut positions) = (F32x4::load_at(from, 0) * sign, I32x4::splat(0));
+        let (mut best, mut positions) = (load(0) * sign, I32x4::splat(0));
         for at in 1..self.len {
-            let x = F32x4::load_at(from, at * self.stride) * sign;
+            let x = load(at * self.stride) * sign;
             (best, positions) = (best.at_least(x), I32x4::select(best.less(x), I32x4::splat(at as i32), positions));
         }
         positions.to_array()

@@ -32,6 +32,9 @@ pub struct Sink<'a> {
 pub trait Stages: Sync {
     /// Works in place on a block of the output that starts at `pixel` and `channel`.
     fn apply(&self, pixel: usize, channel: usize, block: &mut MatrixMut);
+
+    /// Without any, it does not matter where a block lies.
+    fn have_operands(&self) -> bool;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -154,23 +157,26 @@ pub struct Convolution<'a> {
     pub sink: Sink<'a>,
 }
 
-/// Cuts a product's output into tasks: by rows, which share the weights, unless the weights are the larger part.
-pub fn product_grid(out: MatrixMut<'_>, width: usize, depth: usize, splits_columns: bool) -> Grid<'_> {
-    let (rows, columns) = (out.rows(), out.width() / width);
-    let tasks = pool::tasks_for(product(&[rows.max(4), columns, depth + 8]) / 8);
-    if splits_columns && columns >= 2 * rows {
-        return Grid::new(out, rows, columns.div_ceil(tasks).next_multiple_of(4 * PANEL) * width);
-    }
-    let tasks = tasks.min(rows.div_ceil(2 * ROW_MULTIPLE).next_multiple_of(pool::threads()));
-    Grid::new(out, rows.div_ceil(tasks).next_multiple_of(4), usize::MAX)
-}
-
 impl Convolution<'_> {
+    /// Cuts the output into tasks: by rows, which share the weights, unless the weights are the larger part.
+    fn grid<'o>(&self, out: MatrixMut<'o>) -> Grid<'o> {
+        let (Geometry { groups, channels, size, .. }, width) = (self.geometry, self.sink.finish.store.width());
+        let (rows, columns, threads) = (out.rows(), out.width() / width, pool::threads());
+        let tasks = pool::tasks_for(product(&[rows.max(4), columns, channels / groups * size[0] * size[1] + 8]) / 8);
+        // Tasks that share rows would each convert them.
+        let converts = !self.feed.is_direct();
+        if groups == 1 && columns >= 2 * rows && !(converts && rows >= 4 * ROW_MULTIPLE * threads) {
+            let tasks = if converts { tasks.min(columns.div_ceil(256).next_multiple_of(threads)) } else { tasks };
+            let unit = if rows <= 2 { 4 * PANEL } else { 2 * PANEL };
+            return Grid::new(out, rows, columns.div_ceil(tasks).next_multiple_of(unit) * width);
+        }
+        let tasks = tasks.min(rows.div_ceil(3 * ROW_MULTIPLE).next_multiple_of(threads));
+        Grid::new(out, rows.div_ceil(tasks).next_multiple_of(2), usize::MAX)
+    }
+
     pub fn run(&self, out: &mut [u8], scratch: &mut [u8]) {
-        let Geometry { groups, channels, size, .. } = self.geometry;
         let width = self.sink.finish.store.width();
-        let out = MatrixMut::new(out, groups * self.panels.columns.len * width);
-        let grid = product_grid(out, width, channels / groups * size[0] * size[1], groups == 1);
+        let grid = self.grid(MatrixMut::new(out, self.geometry.groups * self.panels.columns.len * width));
         let per_thread = self.geometry.scratch_per_thread(&self.feed);
         pool::for_cells(grid, scratch, per_thread, &|pixel, byte, mut cell, scratch| {
             self.run_part(pixel, pixel, byte / width, &mut cell, scratch)
@@ -334,7 +340,8 @@ impl Task<'_> {
                 runs: self.runs,
                 steps: geometry.run_len().div_ceil(feed.arithmetic.values_per_step()),
                 weights: &weights[first_panel..],
-                panel_bytes: panels.panel_bytes(), narrow: panels.narrow,
+                panel_bytes: panels.panel_bytes(),
+                narrow: panels.narrow, upcoming: &[],
                 out_rows: &self.out_rows,
                 residual: sink.residual.map(|residual| &residual[residual_start..]),
                 terms: sink.column_terms.map(|columns| [&*self.terms, columns]),

@@ -133,7 +133,7 @@ impl Depthwise<'_> {
         let plane = &mut cast_slice_mut::<u8, Pixel>(plane)[..strip.rows * strip.width + 3 * across.stride];
         strip.zero_padding(plane);
         let tap_steps = [down.dilation.wrapping_mul(strip.width), across.dilation];
- let window = Window::new(geometry.size, tap_steps, across.stride, cast_slice_mut(runs));
+        let window = Window::new(geometry.size, tap_steps, across.stride, cast_slice_mut(runs));
         let expansion = self.expand.as_ref().map(|expand| {
             Expansion::new(
                 expand,
@@ -160,7 +160,8 @@ impl Depthwise<'_> {
             }
             ukernel::Depthwise {
                 plane: cast_slice(plane),
-                row_step: down.stride.wrapping_mul(strip.width), window: &window,
+                row_step: down.stride.wrapping_mul(strip.width),
+                window: &window,
                 weights: &self.weights[channels.start * taps..],
                 width: across.output,
                 finish: &self.sink.finish,
@@ -242,7 +243,7 @@ impl<'a> Strip<'a> {
                 _ => {
                     let floats: &[f32] = cast_slice(self.data);
                     copy_floats(floats, first + channels.start, pixel_len, channels.len() > 8, fast);
- copy_one_by_one(&|at| floats[at], slow_first, pixel_len, &channels, multiplier, slow);
+                    copy_one_by_one(&|at| floats[at], slow_first, pixel_len, &channels, multiplier, slow);
                 }
             }
         }
@@ -347,7 +348,8 @@ impl<'a> Expansion<'a> {
             runs: &[[0, 0]],
             steps: geometry.channels.div_ceil(feed.arithmetic.values_per_step()),
             weights: &weights[channels.start / PANEL * panels.panel_bytes()..],
-            panel_bytes: panels.panel_bytes(), narrow: panels.narrow,
+            panel_bytes: panels.panel_bytes(),
+            narrow: panels.narrow, upcoming: &[],
             out_rows: &self.plane_rows,
             residual: None,
             terms: sink.column_terms.map(|columns| [self.terms, columns]),
@@ -356,6 +358,7 @@ impl<'a> Expansion<'a> {
             first_column: channels.start,
         }
         .run(&mut plane.part(0..plane.rows(), 0..4 * channels.len().next_multiple_of(PANEL)));
-        sink.stages.apply(0, 0, &mut plane);
+        let width = if sink.stages.have_operands() { 4 * channels.len() } else { plane.width() };
+        sink.stages.apply(0, channels.start, &mut plane.part(0..plane.rows(), 0..width));
     }
 }

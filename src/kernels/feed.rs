@@ -158,21 +158,27 @@ pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
     for vector in vectors {
         sums = sums + (U8x16::load(vector) ^ flips).add_pairs().add_pairs();
     }
-    let tail = tail.iter().map(|&byte| i32::from(byte ^ flip));
-    tail.chain(sums.to_array()).fold(0, i32::wrapping_add)
+    let [a, b, c, d] = sums.to_array();
+    tail.iter()
+        .fold(a.wrapping_add(b).wrapping_add(c).wrapping_add(d), |sum, &byte| sum.wrapping_add((byte ^ flip).into()))
 }
 
 /// LiteRT's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.
 fn dynamic_range(values: &[f32], asymmetric: bool) -> Range {
     let zero = F32x4::splat(0.0);
-    let (mut low, mut high, mut poison) = (zero, zero, I32x4::splat(0));
-    let (vectors, tail) = values.as_chunks();
-    let mut see = |lanes: F32x4| {
-        (low, high, poison) = (lanes.at_most(low), lanes.at_least(high), poison | lanes.not_equal(lanes));
-    };
-    vectors.iter().for_each(|vector| see(F32x4::load(vector)));
-    see(F32x4::load_tail(tail, 0.0));
-    let (low, high) = (low.to_array().into_iter().fold(0.0, f32::min), high.to_array().into_iter().fold(0.0, f32::max));
+    let (mut low, mut high, mut poison) = (zero, zero, zero);
+    let (blocks, tail) = values.as_chunks::<16>();
+    let mut padded = [0.0; 16];
+    copy_bytes(cast_slice(tail), cast_slice_mut(&mut padded[..tail.len()]));
+    for block in blocks.iter().chain([&padded]) {
+        let (a, b, c, d) =
+            (F32x4::load_at(block, 0), F32x4::load_at(block, 4), F32x4::load_at(block, 8), F32x4::load_at(block, 12));
+        low = low.at_most(a.at_most(b).at_most(c.at_most(d)));
+        high = high.at_least(a.at_least(b).at_least(c.at_least(d)));
+        poison = poison + a.mul_add(zero, b.mul_add(zero, c.mul_add(zero, d * zero)));
+    }
+    let ([a, b, c, d], [e, f, g, h]) = (low.to_array(), high.to_array());
+    let (low, high) = (a.min(b).min(c.min(d)), e.max(f).max(g.max(h)));
     let (scale, zero_point) = match asymmetric {
         true => {
             let scale = (f64::from(high) - f64::from(low)) / 255.0;
@@ -181,7 +187,7 @@ fn dynamic_range(values: &[f32], asymmetric: bool) -> Range {
         false => (high.max(-low) / 127.0, 128),
     };
     match scale {
-        _ if poison.any() || !scale.is_finite() => Range { scale: f32::NAN, zero_point },
+        _ if poison.sum().is_nan() || !scale.is_finite() => Range { scale: f32::NAN, zero_point },
         _ if scale < f32::MIN_POSITIVE => Range { scale: 1.0, zero_point: 128 },
         _ => Range { scale, zero_point },
     }

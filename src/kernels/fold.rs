@@ -11,7 +11,7 @@ use crate::tensor::DType;
 use bytemuck::cast_slice_mut;
 
 /// The taps in one sweep. The sum of that many bytes fits 16 bits.
-const MAX_SWEEP: usize = 128;
+pub const MAX_SWEEP: usize = 128;
 /// With fewer channels than this, neighbouring taps are taken as more channels, to fill the vectors.
 const FEW_CHANNELS: usize = 8;
 /// Room for 31 and then 7 partial results for each of so few channels.
@@ -147,9 +147,16 @@ impl Fold {
     }
 
     fn sweep(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        self.slide(from, taps, [to.len().max(1), 0], to)
+    }
+
+    /// Folds a window of at most `MAX_SWEEP` taps for each pixel of `to`. `steps` are the bytes from one pixel to the
+    /// next, in `to` and in `from`. Only a fold that keeps the element's width takes more than one pixel.
+    pub fn slide(self, from: &[u8], taps: Taps, steps: [usize; 2], to: &mut [u8]) {
         let width = self.widths()[0];
         let sweep = Sweep {
             from,
+            steps,
             taps: Taps {
                 row_stride: taps.row_stride.wrapping_mul(width),
                 column_stride: taps.column_stride.wrapping_mul(width),
@@ -184,6 +191,7 @@ impl Fold {
 struct Sweep<'a> {
     from: &'a [u8],
     taps: Taps,
+    steps: [usize; 2],
 }
 
 /// Runs the body with `$at` at each tap's place for the channel at `$first`.
@@ -202,30 +210,46 @@ macro_rules! for_taps {
 }
 
 impl Sweep<'_> {
-    /// `WIDE` adds a loop that takes four vectors at once.
+    /// `WIDE` adds loops that take four vectors and two at once.
     #[inline(always)]
     fn words<const WIDE: bool>(&self, identity: i32, flip: i32, to: &mut [u8], step: impl Fn(I32x4, I32x4) -> I32x4) {
-        let (identity, flip, mut done) = (I32x4::splat(identity), I32x4::splat(flip), 0);
-        while WIDE && let Some(to) = to[done..].first_chunk_mut::<64>() {
-            let (mut a, mut b, mut c, mut d) = (identity, identity, identity, identity);
-            for_taps!(self, done, |at| {
-                let tap: &[u8; 64] = self.from[at..].first_chunk().unwrap();
-                a = step(a, U8x16::load_at(tap, 0).to_words() ^ flip);
-                b = step(b, U8x16::load_at(tap, 16).to_words() ^ flip);
-                c = step(c, U8x16::load_at(tap, 32).to_words() ^ flip);
-                d = step(d, U8x16::load_at(tap, 48).to_words() ^ flip);
-            });
-            (a ^ flip).to_bytes().store_at(to, 0);
-            (b ^ flip).to_bytes().store_at(to, 16);
-            (c ^ flip).to_bytes().store_at(to, 32);
-            (d ^ flip).to_bytes().store_at(to, 48);
-            done += 64;
-        }
-        while done < to.len() {
-            let mut result = identity;
-            for_taps!(self, done, |at| result = step(result, U8x16::load_padded(self.from, at).to_words() ^ flip));
-            store_first((result ^ flip).to_bytes(), &mut to[done..]);
-            done += 16;
+        let (identity, flip, mut first) = (I32x4::splat(identity), I32x4::splat(flip), 0usize);
+        for to in to.chunks_mut(self.steps[0]) {
+            let mut done = 0;
+            while WIDE && let Some(to) = to[done..].first_chunk_mut::<64>() {
+                let (mut a, mut b, mut c, mut d) = (identity, identity, identity, identity);
+                for_taps!(self, first + done, |at| {
+                    let tap: &[u8; 64] = self.from[at..].first_chunk().unwrap();
+                    a = step(a, U8x16::load_at(tap, 0).to_words() ^ flip);
+                    b = step(b, U8x16::load_at(tap, 16).to_words() ^ flip);
+                    c = step(c, U8x16::load_at(tap, 32).to_words() ^ flip);
+                    d = step(d, U8x16::load_at(tap, 48).to_words() ^ flip);
+                });
+                (a ^ flip).to_bytes().store_at(to, 0);
+                (b ^ flip).to_bytes().store_at(to, 16);
+                (c ^ flip).to_bytes().store_at(to, 32);
+                (d ^ flip).to_bytes().store_at(to, 48);
+                done += 64;
+            }
+            if WIDE && let Some(to) = to[done..].first_chunk_mut::<32>() {
+                let (mut a, mut b) = (identity, identity);
+                for_taps!(self, first + done, |at| {
+                    let tap: &[u8; 32] = self.from[at..].first_chunk().unwrap();
+                    a = step(a, U8x16::load_at(tap, 0).to_words() ^ flip);
+                    b = step(b, U8x16::load_at(tap, 16).to_words() ^ flip);
+                });
+                (a ^ flip).to_bytes().store_at(to, 0);
+                (b ^ flip).to_bytes().store_at(to, 16);
+                done += 32;
+            }
+            while done < to.len() {
+                let mut result = identity;
+                for_taps!(self, first + done, |at| result =
+                    step(result, U8x16::load_padded(self.from, at).to_words() ^ flip));
+                store_first((result ^ flip).to_bytes(), &mut to[done..]);
+                done += 16;
+            }
+            first = first.wrapping_add(self.steps[1]);
         }
     }
 

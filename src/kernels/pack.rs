@@ -185,7 +185,8 @@ impl Panels {
         for step in done..steps.len() {
             for column in 0..columns {
                 let at = if self.narrow { (step & !3) * PANEL + 4 * column + step % 4 } else { step * PANEL + column };
-                steps.as_flattened_mut()[at] = self.element.float(weight, start + step * down + column * across).to_bits() as i32;
+                steps.as_flattened_mut()[at] =
+                    self.element.float(weight, start + step * down + column * across).to_bits() as i32;
             }
         }
     }

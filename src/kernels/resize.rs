@@ -6,7 +6,7 @@ use super::integer::sign_flip;
 use super::math::ROUNDER;
 use crate::simd::{F32x4, Operand, U8x16, zip};
 use crate::tensor::DType;
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// The two neighbours of a position, and the share of the second.
 #[derive(Clone, Copy)]
@@ -96,11 +96,28 @@ impl Scaling<'_> {
 
     fn stretch(&self, row: usize, to: &mut [f32]) {
         let from = &self.from[row * self.row_bytes..];
-        if self.dtype == DType::F32 {
+        if self.dtype == DType::F32 && self.channels.is_multiple_of(8) {
+            return self
+                .stretch_eights(cast_slice(from), cast_slice_mut(&mut to[..self.columns.len() * self.channels]));
+        } else if self.dtype == DType::F32 {
             return self.stretch_by(4, to, |at| F32x4::from_bits(U8x16::load_padded(from, at).to_words()));
         }
         let flip = U8x16::splat(sign_flip(self.dtype));
         self.stretch_by(1, to, |at| (U8x16::load_padded(from, at) ^ flip).widen()[0].widen()[0].to_f32());
+    }
+
+    #[inline(never)]
+    fn stretch_eights(&self, from: &[[f32; 8]], to: &mut [[f32; 8]]) {
+        let len = self.channels / 8;
+        for (&[first, second, share], to) in self.columns.iter().zip(to.chunks_exact_mut(len)) {
+            let (left, right) = (&from[first as usize / 32..][..len], &from[second as usize / 32..][..len]);
+            let share = F32x4::splat(f32::from_bits(share));
+            for at in 0..len {
+                let (low, high) = (F32x4::load_at(&left[at], 0), F32x4::load_at(&left[at], 4));
+                (F32x4::load_at(&right[at], 0) - low).mul_add(share, low).store_at(&mut to[at], 0);
+                (F32x4::load_at(&right[at], 4) - high).mul_add(share, high).store_at(&mut to[at], 4);
+            }
+        }
     }
 
     /// The last vector of a pixel may spill into the next, which then overwrites it.

@@ -134,8 +134,8 @@ impl Part<'_> {
         let sums = &mut cast_slice_mut::<_, Vector>(sums)[..POINTS * line];
         let (half_sums, results) = (cast_slice_mut::<_, Vector>(half_sums), cast_slice_mut::<_, Vector>(results));
         for column in (0..out.width() / sink.finish.store.width()).step_by(PANEL) {
-            let mut panel =
-                &weights[(self.first_column + column) / PANEL * panels.panel_bytes()..][..panels.panel_bytes()];
+            let (mut panel, later) = weights[(self.first_column + column) / PANEL * panels.panel_bytes()..].split_at(panels.panel_bytes());
+ let upcoming = &later[..later.len().min(panel.len())];
             if panels.arithmetic == Arithmetic::Pairs {
                 widen_pairs(panel, panels.element.packed_zero_point(), cast_slice_mut(widened));
                 panel = widened;
@@ -151,7 +151,8 @@ impl Part<'_> {
                         runs: &[[0, 0]],
                         steps: channels,
                         weights,
-                        panel_bytes: weights.len(), narrow: false,
+                        panel_bytes: weights.len(),
+                        narrow: false, upcoming: &upcoming[point * upcoming.len() / POINTS..][..upcoming.len() / POINTS],
                         out_rows: &sum_rows,
                         residual: None,
                         terms: None,

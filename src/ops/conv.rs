@@ -57,7 +57,8 @@ impl Conv {
             batch_stride: outputs / groups * across,
             runs: Extent { len: height * width / run_taps, stride: run_taps * depth * down },
             depth: Extent { len: run_taps * depth, stride: down },
-            columns: Extent { len: outputs / groups, stride: across }, narrow: Panels::suits_narrow(feed.arithmetic, depth, outputs / groups),
+            columns: Extent { len: outputs / groups, stride: across },
+            narrow: Panels::suits_narrow(feed.arithmetic, depth, outputs / groups),
         };
         if geometry.is_pointwise() && !matches!(feed.source, Source::Dynamic { .. }) {
             geometry = Geometry { groups, ..Geometry::matrix(x.shape[0] * geometry.pixels(), geometry.channels) };

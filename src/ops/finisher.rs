@@ -188,6 +188,9 @@ fn correct_zero_points(sums: Sums, start: &mut [u8], terms: &mut [u8]) -> bool {
 }
 
 impl Stages for Finisher<'_> {
+    fn have_operands(&self) -> bool {
+        !self.operands.is_empty()
+    }
     fn apply(&self, pixel: usize, channel: usize, block: &mut MatrixMut) {
         let (mut operands, mut value) = (self.operands.iter(), self.stored);
         let (channels, width) = (value.shape.channels(), value.dtype.size());

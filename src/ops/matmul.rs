@@ -53,7 +53,10 @@ impl MatMul {
             batches,
             batch_stride: depth.len * columns.len,
             runs: Extent { len: 1, stride: 0 },
-            depth, columns, narrow: Panels::suits_narrow(feed.arithmetic, depth.len, columns.len) };
+            depth,
+            columns,
+            narrow: Panels::suits_narrow(feed.arithmetic, depth.len, columns.len),
+        };
         let rows = if batches == 1 { rows * a_batch.iter().product::<usize>() } else { rows };
         let entries = if feed.source == Source::Floats { columns.len } else { batches * columns.len };
         (Geometry::matrix(rows, depth.len), feed, panels, entries)

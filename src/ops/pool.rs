@@ -5,10 +5,11 @@ use super::quantize::quantized_form;
 use super::window::Slide;
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
-use crate::kernels::fold::{Fold, Taps, for_channels};
+use crate::kernels::fold::{Fold, MAX_SWEEP, Taps, for_channels};
 use crate::kernels::integer::sign_flip;
 use crate::kernels::quantize::{quantize, quantize_one};
 use crate::kernels::{binary, unary};
+use crate::pool;
 use crate::simd::{Operand, U8x16, zip};
 use crate::tensor::{DType, Quant, TensorType};
 use bytemuck::cast_slice_mut;
@@ -55,13 +56,66 @@ impl Pool {
         self.size[0].min(x.shape[1]) * self.size[1].min(x.shape[2])
     }
 
-    fn floats(&self, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
-        let fold = match self.function {
+    fn fold(&self, dtype: DType) -> Fold {
+        match self.function {
+            Pooling::Max if dtype != DType::F32 => Fold::ByteMax { flip: sign_flip(dtype) },
+            Pooling::Max => Fold::MaxOfNumbers,
             Pooling::Average => Fold::Sum,
             Pooling::L2 => Fold::SumOfSquares,
-            Pooling::Max => Fold::MaxOfNumbers,
-        };
-        fold.run(from, taps, to, spare);
+        }
+    }
+
+    /// The data from the first tap of an output's window on, and the taps. `row` counts through all images.
+    fn window<'a>(&self, x: Input<'a>, row: usize, column: usize, channel: usize) -> (&'a [u8], Taps) {
+        let ([down, across], (height, width, channels)) = (self.slides, (x.ty.shape[1], x.ty.shape[2], x.ty.shape[3]));
+        let ((top, rows), (left, columns)) = (self.reach(0, row % down.output, height), self.reach(1, column, width));
+        let start = ((row / down.output * height + top) * width + left) * channels + channel;
+        let (row_stride, column_stride) =
+            (down.dilation.min(height) * width * channels, across.dilation.min(width) * channels);
+        (
+            x.bytes.get(start * x.ty.dtype.size()..).unwrap_or_default(),
+            Taps { rows, row_stride, columns, column_stride },
+        )
+    }
+
+    /// Small windows, of which all those that no edge cuts go in one call.
+    fn run_by_rows(&self, x: Input, to: &mut [u8]) {
+        let (across, pixel_bytes) = (self.slides[1], x.ty.shape[3] * x.ty.dtype.size());
+        let uncut =
+            (x.ty.shape[2] + across.before + 1).saturating_sub(across.extent(self.size[1])).div_ceil(across.stride);
+        let row_bytes = across.output * pixel_bytes;
+        pool::for_rows(to, row_bytes, self.most_taps(x.ty).saturating_mul(row_bytes / 8), &|first, to| {
+            for (row, to) in (first..).zip(to.chunks_mut(row_bytes)) {
+                let mut column = 0;
+                while column < across.output {
+                    let (from, taps) = self.window(x, row, column, 0);
+                    let end = if taps.columns == self.size[1] { uncut.min(across.output) } else { column + 1 };
+                    let to = &mut to[column * pixel_bytes..end * pixel_bytes];
+                    self.fold(x.ty.dtype).slide(from, taps, [pixel_bytes, across.stride.wrapping_mul(pixel_bytes)], to);
+                    if x.ty.dtype == DType::F32 {
+                        self.finish_floats(taps, to);
+                    }
+                    column = end;
+                }
+            }
+        });
+    }
+
+    fn run_by_pixels(&self, x: Input, to: &mut [u8]) {
+        let (dtype, width) = (x.ty.dtype, self.slides[1].output);
+        for_channels(to, x.ty.shape[3], dtype.size(), self.most_taps(x.ty), &|pixel, channel, to, spare| {
+            let (from, taps) = self.window(x, pixel / width, pixel % width, channel);
+            if dtype != DType::F32 && self.function == Pooling::Average {
+                return average_bytes(x.ty, from, taps, to, spare);
+            }
+            self.fold(dtype).run(from, taps, to, spare);
+            if dtype == DType::F32 {
+                self.finish_floats(taps, to);
+            }
+        });
+    }
+
+    fn finish_floats(&self, taps: Taps, to: &mut [u8]) {
         if self.function != Pooling::Max {
             let count = Operand::float((taps.rows * taps.columns) as f32);
             binary::floats(Function::Div, UNBOUNDED, Operand::Target, count, to);
@@ -73,22 +127,19 @@ impl Pool {
             unary::floats(unary::Function::Clamp, self.clamp, Operand::Target, to);
         }
     }
+}
 
-    fn bytes(&self, ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
-        const BLOCK: usize = 64;
-        let (dtype, flip) = (ty.dtype, sign_flip(ty.dtype));
-        if self.function == Pooling::Max {
-            return Fold::ByteMax { flip }.run(from, taps, to, spare);
-        }
-        if taps.rows * taps.columns == 0 {
-            return to.fill(ty.quant.unwrap_or(UNIT).zero_point as u8);
-        }
-        let (mut sums, divisor) = ([0f32; BLOCK], Quant { scale: (taps.rows * taps.columns) as f32, ..UNIT });
-        for (block, to) in to.chunks_mut(BLOCK).enumerate() {
-            let (from, sums) = (&from[block * BLOCK..], cast_slice_mut(&mut sums[..to.len()]));
-            Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
-            quantize(Operand::Target, sums, dtype, divisor, to);
-        }
+fn average_bytes(ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
+    const BLOCK: usize = 64;
+    let (dtype, flip) = (ty.dtype, sign_flip(ty.dtype));
+    if taps.rows * taps.columns == 0 {
+        return to.fill(ty.quant.unwrap_or(UNIT).zero_point as u8);
+    }
+    let (mut sums, divisor) = ([0f32; BLOCK], Quant { scale: (taps.rows * taps.columns) as f32, ..UNIT });
+    for (block, to) in to.chunks_mut(BLOCK).enumerate() {
+        let (from, sums) = (&from[block * BLOCK..], cast_slice_mut(&mut sums[..to.len()]));
+        Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
+        quantize(Operand::Target, sums, dtype, divisor, to);
     }
 }
 
@@ -107,23 +158,13 @@ impl Operator for Pool {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, [down, across]) = (inputs[0], self.slides);
-        let ([_, height, width, channels], dtype) = (x.ty.shape.fixed("an image")?, x.ty.dtype);
-        let row_stride = down.dilation.min(height) * width * channels;
-        let column_stride = across.dilation.min(width) * channels;
-        for_channels(outputs[0].bytes, channels, dtype.size(), self.most_taps(x.ty), &|pixel, channel, to, spare| {
-            let row = pixel / across.output;
-            let (top, rows) = self.reach(0, row % down.output, height);
-            let (left, columns) = self.reach(1, pixel % across.output, width);
-            let start = ((row / down.output * height + top) * width + left) * channels + channel;
-            let from = x.bytes.get(start * dtype.size()..).unwrap_or_default();
-            let taps = Taps { rows, row_stride, columns, column_stride };
-            if dtype == DType::F32 {
-                self.floats(from, taps, to, spare)
-            } else {
-                self.bytes(x.ty, from, taps, to, spare)
-            }
-        });
+        let (x, dtype) = (inputs[0], inputs[0].ty.dtype);
+        let keeps_width = dtype == DType::F32 || self.function == Pooling::Max;
+        if keeps_width && self.most_taps(x.ty) <= MAX_SWEEP && self.slides[1].output > 1 {
+            self.run_by_rows(x, outputs[0].bytes);
+        } else {
+            self.run_by_pixels(x, outputs[0].bytes);
+        }
         if dtype != DType::F32 && self.clamp != UNBOUNDED {
             let flip = U8x16::splat(sign_flip(dtype));
             let bound = |side: usize| {

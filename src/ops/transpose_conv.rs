@@ -42,7 +42,8 @@ impl TransposeConv {
             batch_stride: 0,
             runs: Extent { len: taps, stride: tap_stride },
             depth: Extent { len: channels, stride: 1 },
-            columns: Extent { len: outputs, stride: across }, narrow: Panels::suits_narrow(Arithmetic::Float, channels, outputs),
+            columns: Extent { len: outputs, stride: across },
+            narrow: Panels::suits_narrow(Arithmetic::Float, channels, outputs),
         };
         (Layout { slides: self.slides, size: [height, width], output: self.size, channels }, panels)
     }

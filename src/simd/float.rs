@@ -14,15 +14,6 @@ impl F32x4 {
         pub fn trunc(self) -> Self { Self(f32x4_trunc(self.0)), self.map(f32::trunc) }
         pub fn round_ties_even(self) -> Self { Self(f32x4_nearest(self.0)), self.map(f32::round_ties_even) }
 
-        /// One instruction on x86. A NaN in `self` stays; one in `bound` is ignored.
-        pub fn at_most(self, bound: Self) -> Self {
-            Self(f32x4_pmin(self.0, bound.0)), self.zip(bound, |a, b| if b < a { b } else { a })
-        }
-        /// One instruction on x86. A NaN in `self` stays; one in `bound` is ignored.
-        pub fn at_least(self, bound: Self) -> Self {
-            Self(f32x4_pmax(self.0, bound.0)), self.zip(bound, |a, b| if a < b { b } else { a })
-        }
-
         /// A NaN on either side wins, which takes several instructions on x86.
         pub fn maximum(self, other: Self) -> Self {
             Self(f32x4_max(self.0, other.0)), self.zip(other, |a, b| if a < b || b.is_nan() { b } else { a })
@@ -38,6 +29,26 @@ impl F32x4 {
         pub fn to_i32(self) -> I32x4 {
             I32x4(i32x4_trunc_sat_f32x4(self.0)), I32x4::from_array(self.to_array().map(|a| a as i32))
         }
+    }
+
+    /// A NaN in `self` stays; one in `bound` is ignored.
+    ///
+    /// With relaxed SIMD, LLVM 22 turns `pmin` and `pmax` into `relaxed_min` and `relaxed_max`, which lose that NaN.
+    #[inline(always)]
+    pub fn at_most(self, bound: Self) -> Self {
+        #[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
+        return Self(f32x4_pmin(self.0, bound.0));
+        #[cfg(not(all(target_arch = "wasm32", not(target_feature = "relaxed-simd"))))]
+        return Self::select(bound.less(self), bound, self);
+    }
+
+    /// As `at_most`.
+    #[inline(always)]
+    pub fn at_least(self, bound: Self) -> Self {
+        #[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
+        return Self(f32x4_pmax(self.0, bound.0));
+        #[cfg(not(all(target_arch = "wasm32", not(target_feature = "relaxed-simd"))))]
+        return Self::select(self.less(bound), bound, self);
     }
 
     /// A constant for use inside a loop. It is one load, where V8 builds a `splat` of a literal from scalars each time.

@@ -40,11 +40,11 @@ impl I32x4 {
         U8x16(self.0)
     }
 
-    /// Every lane of `mask` must be all ones or all zeros.
+    /// Every byte of `mask` must be all ones or all zeros.
     #[inline(always)]
     pub fn select(mask: Self, set: Self, clear: Self) -> Self {
         #[cfg(target_feature = "relaxed-simd")]
-        return Self(i32x4_relaxed_laneselect(set.0, clear.0, mask.0));
+        return Self(i8x16_relaxed_laneselect(set.0, clear.0, mask.0));
         #[cfg(not(target_feature = "relaxed-simd"))]
         return clear ^ ((set ^ clear) & mask);
     }

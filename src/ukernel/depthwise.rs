@@ -23,7 +23,11 @@ impl<'a> Window<'a> {
     pub fn new(size: [usize; 2], steps: [usize; 2], stride: usize, table: &'a mut [[u32; 2]]) -> Self {
         let [height, width] = size;
         let threes = width.saturating_sub([0, 4, 2][width % 3]);
-        let edges = if stride <= 2 && steps[1] == 1 { [0, threes, width - (width - threes) % 2, width] } else { [0, 0, 0, width] };
+        let edges = if stride <= 2 && steps[1] == 1 {
+            [0, threes, width - (width - threes) % 2, width]
+        } else {
+            [0, 0, 0, width]
+        };
         let (mut count, mut ends) = (0, [0; 3]);
         for (kind, end) in ends.iter_mut().enumerate() {
             for row in 0..height {

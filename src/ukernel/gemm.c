@@ -3,7 +3,7 @@
 
 // A step takes four bytes of a row: one float, two 16-bit integers or four bytes.
 enum { FLOAT, PAIRS, QUADS };
-enum { MAX_HEIGHT = 6, UNROLL = 4 };
+enum { MAX_HEIGHT = 6 };
 
 INLINE vf accumulate(int kind, vf data, vf weights, vf sum) {
 #if defined(__wasm_relaxed_simd__) || !defined(__wasm__)
@@ -27,7 +27,7 @@ INLINE vf load_weights(int kind, const char *panel, int vector) {
 #define OF_ROW(array) load_splat((array) + (across ? 0 : 4 * line))
 
 INLINE void multiply(int kind, int height, bool across, const struct gemm *g, size_t row, const char *panel,
-                     vf sums[][2]) {
+                     const char **ahead, vf sums[][2]) {
   const int step_bytes = kind == PAIRS ? 16 : 32, unroll = across ? 1 : UNROLL;
   const struct run *run = g->runs, *end = run + g->run_count;
   ROLLED for (; run != end; run++) {
@@ -37,6 +37,10 @@ INLINE void multiply(int kind, int height, bool across, const struct gemm *g, si
     LINES weights[line] = panel + run->weights + (across ? line * g->panel_bytes : 0);
     size_t steps = g->steps;
     ROLLED for (;;) {
+      if (!across) {
+        (void)*(const volatile char *)*ahead;
+        *ahead += g->ahead_step;
+      }
       // The exit after each step also ends a basic block. Without it LLVM gathers each sum's steps into one
       // expression, whose operands do not fit in the registers.
       UNROLLED for (int step = 0; step < unroll; step++) {
@@ -139,19 +143,21 @@ INLINE void finish_tile(int kind, int height, bool across, const struct gemm *g,
   }
 }
 
-INLINE void tile(int kind, int height, bool across, const struct gemm *g, size_t row, size_t column, const char *panel) {
+INLINE void tile(int kind, int height, bool across, const struct gemm *g, size_t row, size_t column, const char *panel,
+                 const char **ahead) {
   vf sums[MAX_HEIGHT][2];
   SUMS SUM = OF_COLUMNS(g->finish.start + 4 * column);
-  multiply(kind, height, across, g, row, panel, sums);
+  multiply(kind, height, across, g, row, panel, ahead, sums);
   finish_tile(kind, height, across, g, row, column, sums);
 }
 
 INLINE void tiles_down(int kind, const struct gemm *restrict g) {
   const char *panel = g->weights;
   ROLLED for (size_t column = 0; column < g->columns; column += PANEL, panel += g->panel_bytes) {
+    const char *ahead = g->ahead + column / PANEL * g->ahead_stride;
     size_t row = 0;
-    ROLLED for (; row < g->tall_rows; row += 6) tile(kind, 6, false, g, row, column, panel);
-    ROLLED for (; row < g->rows; row += 4) tile(kind, 4, false, g, row, column, panel);
+    ROLLED for (; row < g->tall_rows; row += 6) tile(kind, 6, false, g, row, column, panel, &ahead);
+    ROLLED for (; row < g->rows; row += 4) tile(kind, 4, false, g, row, column, panel, &ahead);
   }
 }
 
@@ -159,7 +165,7 @@ INLINE void tiles_down(int kind, const struct gemm *restrict g) {
 INLINE void tiles_across(int kind, const struct gemm *restrict g) {
   const char *panel = g->weights;
   ROLLED for (size_t column = 0; column < g->columns; column += 4 * PANEL, panel += 4 * g->panel_bytes) {
-    ROLLED for (size_t row = 0; row < g->rows; row++) tile(kind, 4, true, g, row, column, panel);
+    ROLLED for (size_t row = 0; row < g->rows; row++) tile(kind, 4, true, g, row, column, panel, NULL);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "finish.h"
 
-enum { PANEL = 8 };
+enum { PANEL = 8, UNROLL = 4 };
 
 // `Gemm` in sys.rs mirrors this. Offsets are in bytes.
 struct gemm {
@@ -19,6 +19,10 @@ struct gemm {
   // Panels of eight columns, each step by step.
   const char *weights;
   size_t panel_bytes, columns;
+  // Wasm has no prefetch, so each round of `UNROLL` steps loads a byte that a later tile will need. A panel's tiles
+  // start from its own place, `ahead_stride` after the last one's, and move on by `ahead_step` each time.
+  const char *ahead;
+  size_t ahead_stride, ahead_step;
   char *out;
   // If given, floats to add that are laid out like the output.
   const char *residual;

@@ -6,6 +6,8 @@ use std::ptr;
 
 /// The columns in a panel of packed weights.
 pub const PANEL: usize = 8;
+/// The steps in one round of a tile's loop.
+const UNROLL: usize = 4;
 /// Tables with an entry for each row need this many more, for the last tile.
 pub const ROW_SLACK: usize = 3;
 /// The most columns that gain from the narrow tiles.
@@ -67,7 +69,9 @@ pub struct Gemm<'a> {
     pub panel_bytes: usize,
     /// Whether the one panel is laid out for the tiles of narrow.c.
     pub narrow: bool,
-    /// In units of the output's stride.
+    /// Bytes to bring into the cache meanwhile. If there are none, each panel brings in the next.
+ pub upcoming: &'a [u8],
+ /// In units of the output's stride.
     pub out_rows: &'a Offsets<'a>,
     /// Floats to add, laid out like the output.
     pub residual: Option<&'a [u8]>,
@@ -104,24 +108,36 @@ impl Gemm<'_> {
         assert!(data_rows.len == rows && out_rows.unit == out.stride() && out_rows.max_index < out.rows());
         assert!(self.arithmetic != Arithmetic::Float || self.finish.store == Store::Floats);
         assert!(!self.narrow || (self.arithmetic == Arithmetic::Float && columns <= PANEL && steps.is_multiple_of(4)));
- let last_row = (data_rows.max_index * data_rows.unit) as u64;
+        let last_row = (data_rows.max_index * data_rows.unit) as u64;
         for &[data, weights] in runs {
             assert!(steps > 0 && last_row + u64::from(data) + 4 * steps as u64 <= self.data.len() as u64);
             assert!(u64::from(weights) + steps as u64 * self.arithmetic.step_bytes() as u64 <= panel_bytes as u64);
         }
         let residual_bytes = out_rows.max_index * out_rows.unit + 4 * columns;
         let column = self.first_column + first;
+        let (weights, panels) = (&self.weights[first / PANEL * panel_bytes..], padded / PANEL);
+        let tall_rows = Machine::get().tall_rows(self.arithmetic, rows);
+        let tiles = tall_rows / 6 + rows.saturating_sub(tall_rows).div_ceil(4);
+        let ahead = match self.upcoming {
+            [] => &weights[panel_bytes..weights.len().min((panels + 1) * panel_bytes)],
+            upcoming => upcoming,
+        };
+        let rounds = tiles.saturating_mul(runs.len() * steps.div_ceil(UNROLL)).max(1);
         sys::Gemm {
             data: self.data.as_ptr(),
             data_rows: data_rows.table.as_ptr(),
             out_rows: out_rows.table.as_ptr(),
-            rows, tall_rows: Machine::get().tall_rows(self.arithmetic, rows), runs: runs.as_ptr(),
+            rows,
+            tall_rows,
+            runs: runs.as_ptr(),
             run_count: runs.len(),
             steps,
-            weights: self.weights[first / PANEL * panel_bytes..][..padded / PANEL * panel_bytes].as_ptr(),
+            weights: weights[..panels * panel_bytes].as_ptr(),
             panel_bytes,
             columns,
-            out: out.as_mut_ptr().wrapping_add(first * self.finish.store.width()),
+            ahead: if ahead.is_empty() { weights } else { ahead }.as_ptr(),
+ ahead_stride: ahead.len() / panels, ahead_step: ahead.len() / panels / rounds,
+ out: out.as_mut_ptr().wrapping_add(first * self.finish.store.width()),
             residual: self.residual.map_or(ptr::null(), |floats| floats[4 * first..][..residual_bytes].as_ptr()),
             row_terms: self.terms.map_or(ptr::null(), |[terms, _]| terms[..rows + ROW_SLACK].as_ptr()),
             column_terms: self.terms.map_or(ptr::null(), |[_, terms]| terms[column..][..padded].as_ptr()),

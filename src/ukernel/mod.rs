@@ -54,7 +54,9 @@ impl Finish<'_> {
             offset: floats(self.scale_and_offset.map(|both| both[1])),
             slopes: floats(self.slopes),
             min: self.clamp[0],
-            max: self.clamp[1], has_min: self.clamp[0] != f32::NEG_INFINITY, has_max: self.clamp[1] != f32::INFINITY,
+            max: self.clamp[1],
+            has_min: self.clamp[0] != f32::NEG_INFINITY,
+            has_max: self.clamp[1] != f32::INFINITY,
             store: self.store as u32,
         }
     }

@@ -65,7 +65,8 @@ impl Product {
             if data.quant.is_none() {
                 weights.ty.dtype = hybrid_dtype(&weights.ty);
             }
-        } else if weights.ty.dtype != DType::F32 { weights = l.real(input)?;
+        } else if weights.ty.dtype != DType::F32 {
+            weights = l.real(input)?;
         }
         if let Some(bias_type) = bias_type {
             let terms = match data.quant {

@@ -4,6 +4,7 @@ use super::Merger;
 use crate::error::Result;
 use crate::graph::{Graph, Node, Tensor};
 use crate::ops::Op;
+use crate::ops::binary::UNBOUNDED;
 use crate::ops::bottleneck::{Bottleneck, Part};
 use crate::ops::conv::Conv;
 use crate::ops::epilogue::{Hybrid, Stage};
@@ -52,10 +53,13 @@ fn with_expansion(merger: &mut Merger, node: Node) -> Node {
     // The stages also run on the padding, which must stay zero.
     let keeps_zero = |stage: &Stage| matches!(stage, Stage::Unary(op) if matches!(op.function, Elu | Gelu | GeluTanh | HardSwish | Swish | Tanh));
     let channels = image.ty.shape.channels();
+    let is_prelu = conv.epilogue.stages == [Stage::Prelu]
+        && conv.epilogue.clamp == UNBOUNDED
+        && before.inputs.last().is_some_and(|slopes| slopes.ty.count() <= channels);
     let suits = before.outputs[0].ty == image.ty
         && node.outputs[0].ty.shape.channels() == channels
         && before.inputs[0].ty.shape.channels() <= channels
-        && conv.epilogue.stages.iter().all(keeps_zero);
+        && (is_prelu || conv.epilogue.stages.iter().all(keeps_zero));
     if !suits {
         return node;
     }
