@@ -75,13 +75,13 @@ export function requireProgram(find, packages, what) {
   return found;
 }
 
-/** A clang that has relaxed SIMD for wasm. Apple's has no wasm target at all. */
+/** A clang that has relaxed SIMD for wasm, and keeps NaN with it: see src/ukernel/vector.h. Apple's has no wasm target at all. */
 export function clang() {
   const names = ['clang-19', 'clang-20', 'clang-21', 'clang-18', 'clang'];
-  const isRecent = (file) => Number(/^(\d+)/.exec(output(file, ['-dumpversion']))?.[1]) >= 17;
+  const suits = (file) => /^(1[7-9]|2[01])\./.test(output(file, ['-dumpversion']));
   const hasWasm = (file) => output(file, ['-print-targets']).includes('wasm32');
-  const find = () => findProgram(names, (file) => isRecent(file) && hasWasm(file) && fs.existsSync(archiver(file)));
-  return requireProgram(find, ['clang-19', 'llvm-19'], 'clang 17 or later, with llvm-ar');
+  const find = () => findProgram(names, (file) => suits(file) && hasWasm(file) && fs.existsSync(archiver(file)));
+  return requireProgram(find, ['clang-19', 'llvm-19'], 'clang 17 to 21, with llvm-ar');
 }
 
 const archiver = (compiler) => path.join(path.dirname(fs.realpathSync(compiler)), 'llvm-ar');

@@ -31,15 +31,11 @@ INLINE vf load_splat(const void *from) { return (vf)wasm_v128_load32_splat(from)
 INLINE vf load_widened(const void *bytes) { return (vf)wasm_i16x8_load8x8(bytes); }
 INLINE vf dot_pairs(vf a, vf b, vf sum) { return (vf)((vi)sum + (vi)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b)); }
 
-// A NaN in `lanes` stays. These are assembly because LLVM 22 turns the intrinsics into relaxed ones, which lose it.
-#define BOUNDED(name, instruction)                                                                             \
-  INLINE vf name(vf lanes, vf bound) {                                                                         \
-    vf result;                                                                                                 \
-    __asm__("local.get %1\nlocal.get %2\n" instruction "\nlocal.set %0" : "=r"(result) : "r"(lanes), "r"(bound)); \
-    return result;                                                                                             \
-  }
-BOUNDED(at_least, "f32x4.pmax")
-BOUNDED(at_most, "f32x4.pmin")
+#if defined(__wasm_relaxed_simd__) && __clang_major__ >= 22
+#error "From version 22 on, clang turns pmin and pmax into relaxed instructions that lose NaN. Use 17 to 21."
+#endif
+INLINE vf at_least(vf lanes, vf bound) { return (vf)wasm_f32x4_pmax((v128_t)lanes, (v128_t)bound); }
+INLINE vf at_most(vf lanes, vf bound) { return (vf)wasm_f32x4_pmin((v128_t)lanes, (v128_t)bound); }
 
 // The lanes, each from 0 to 255, as 16 bytes.
 INLINE vf narrow(vf a, vf b, vf c, vf d) {
