@@ -53,7 +53,8 @@ const project = installPackage({
   ),
   copies: ['@vladmandic/human', '@vladmandic/face-api'],
 });
-const browser = await launch();
+// Both probe for WebGL, which takes long in software.
+const browser = await launch('chromium', ['--disable-3d-apis']);
 after(() => browser.close());
 
 async function run(name) {

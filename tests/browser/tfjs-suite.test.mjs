@@ -19,5 +19,5 @@ test("tfjs-core's own suite passes in Chromium, with its groups for browsers", a
     /^https?:/.test(request.url()) && !request.url().startsWith(server.url) ? request.abort() : request.continue(),
   );
   await page.goto(server.url);
-  assertSuitePassed(await page.evaluate(() => globalThis.runSuite()), 4225);
+  assertSuitePassed(await page.evaluate(() => globalThis.runSuite()), 4370);
 });

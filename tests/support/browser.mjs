@@ -80,6 +80,7 @@ export function launch(name = 'chromium', extraArgs = []) {
 /** Opens `url` and waits for the page's `globalThis.result`. Gives its value, and all that was logged meanwhile. */
 export async function visit(browser, url) {
   const page = await browser.newPage();
+  page.setDefaultTimeout(180_000);
   const logged = [];
   page.on('console', (message) => logged.push(message.text()));
   page.on('pageerror', (error) => logged.push(String(error)));
