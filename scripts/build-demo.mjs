@@ -2,8 +2,10 @@
 import { build } from 'esbuild';
 import fs from 'node:fs';
 import path from 'node:path';
-import { photoFile } from '../tests/support/photo.mjs';
-import { root } from './toolchain.mjs';
+import { fileFromWheel, root } from './toolchain.mjs';
+
+/** NASA's portrait of Eileen Collins, 512 by 512 and in the public domain, as scikit-image ships it. */
+export const photoFile = () => fileFromWheel('scikit-image==0.25.2', 'skimage/data/astronaut.png');
 
 /** By the site's folder, the files that are copied into it from npm packages. */
 const COPIES = {

@@ -3,9 +3,10 @@ import { build } from 'esbuild';
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
+import { photoFile } from '../../scripts/build-demo.mjs';
 import { ISOLATED, launch, serve, visit } from '../support/browser.mjs';
 import { installPackage } from '../support/package.mjs';
-import { assertOnFace, photoFile } from '../support/photo.mjs';
+import { assertOnFace } from '../support/photo.mjs';
 
 const PHOTO = `const photo = Object.assign(new Image(), { src: '/photo.png' }); await photo.decode();`;
 /** The official backend has no FFT, so this tells the two apart. */

@@ -95,7 +95,10 @@ for (const name of ['chromium', 'firefox']) {
       await expectStatus(page, '#inspect-status', /cannot run: .*HTML/);
     });
 
-    test('the race starts by keyboard, and times both sides of every heat', { skip: !isChromium }, async (t) => {
+    // The rest needs Chromium's fake camera and software GPU, or takes too long to do twice.
+    if (!isChromium) return;
+
+    test('the race starts by keyboard, and times both sides of every heat', async (t) => {
       const page = await open(t);
       await page.focus('#race');
       await page.keyboard.press('Enter');
@@ -105,7 +108,7 @@ for (const name of ['chromium', 'firefox']) {
       for (const heat of heats) assert.match(heat, /Whippet[\d.]+ ms(LiteRT.js|tfjs-backend-wasm)[\d.]+ ms/);
     });
 
-    test('the camera replaces the photo until it is stopped', { skip: !isChromium }, async (t) => {
+    test('the camera replaces the photo until it is stopped', async (t) => {
       const page = await open(t);
       await page.click('#camera');
       await expectStatus(page, '#vision-status', /camera is on/);
@@ -115,7 +118,7 @@ for (const name of ['chromium', 'firefox']) {
       await assertFaceIsMarked(page);
     });
 
-    test('WebGPU finds the same face', { skip: !isChromium }, async (t) => {
+    test('WebGPU finds the same face', async (t) => {
       const page = await open(t);
       await page.$eval('#vision-status', (status) => status.replaceChildren());
       await page.select('#device', 'webgpu');

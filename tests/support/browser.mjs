@@ -1,49 +1,8 @@
-// A static server on loopback, and headless browsers to point at it.
-import fs from 'node:fs';
-import http from 'node:http';
-import path from 'node:path';
+// Headless browsers, and the server to point them at.
 import puppeteer from 'puppeteer-core';
 import { findProgram, requireProgram } from '../../scripts/toolchain.mjs';
 
-const TYPES = {
-  '.html': 'text/html',
-  '.js': 'text/javascript',
-  '.mjs': 'text/javascript',
-  '.css': 'text/css',
-  '.json': 'application/json',
-  '.wasm': 'application/wasm',
-  '.svg': 'image/svg+xml',
-};
-
-export const ISOLATED = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
-
-/**
- * `folders` maps URL prefixes to folders, and `pages` maps URL paths to text.
- * Resolves to the server's `url`, the paths it was asked for, and `close`.
- */
-export async function serve({ folders = {}, pages = {}, headers = {}, port = 0 }) {
-  const requests = [];
-  const locate = (pathname) =>
-    Object.entries(folders)
-      .filter(([prefix]) => pathname.startsWith(prefix))
-      .map(([prefix, folder]) => path.join(folder, path.normalize(`/${pathname.slice(prefix.length)}`)))
-      .find((file) => fs.statSync(file, { throwIfNoEntry: false })?.isFile());
-  const server = http.createServer((request, response) => {
-    const pathname = decodeURIComponent(new URL(request.url, 'http://localhost').pathname).replace(
-      /\/$/,
-      '/index.html',
-    );
-    requests.push(pathname);
-    const file = locate(pathname);
-    const body = pages[pathname] ?? (file && fs.readFileSync(file));
-    if (body === undefined) return response.writeHead(pathname === '/favicon.ico' ? 204 : 404, headers).end();
-    const type = TYPES[path.extname(pathname)] ?? 'application/octet-stream';
-    response.writeHead(200, { ...headers, 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
-  });
-  await new Promise((resolve) => server.listen(port, '127.0.0.1', resolve));
-  const close = () => server.close().closeAllConnections();
-  return { url: `http://127.0.0.1:${server.address().port}`, requests, close };
-}
+export { ISOLATED, serve } from '../../scripts/serve.mjs';
 
 const BROWSERS = {
   chromium: {

@@ -1,8 +1,5 @@
-// NASA's portrait of Eileen Collins, 512 by 512 and in the public domain, as scikit-image ships it.
+// Where the face is in the demo's photo.
 import assert from 'node:assert/strict';
-import { fileFromWheel } from '../../scripts/toolchain.mjs';
-
-export const photoFile = () => fileFromWheel('scikit-image==0.25.2', 'skimage/data/astronaut.png');
 
 /** Her face is about 95 pixels wide, around (224, 122). Detectors differ in how much of the head they take in. */
 export function assertOnFace([x, y, width, height]) {

@@ -18,7 +18,8 @@ function describe({ name, dtype, shape, quantization }: TensorInfo): HTMLElement
   return element('li', '', element('code', '', name), element('span', '', facts.join(' · ')), element('samp', ''));
 }
 
-function showRun(name: string, { ms, previews, operators }: Awaited<ReturnType<Inspector['run']>>): void {
+function showRun(name: string, run: Awaited<ReturnType<Inspector['run']>>): void {
+  const { ms, previews, operators, device, threads, memory } = run;
   byId('outputs')
     .querySelectorAll('samp')
     .forEach((place, index) => {
@@ -28,7 +29,11 @@ function showRun(name: string, { ms, previews, operators }: Awaited<ReturnType<I
   const bars = [...operators].map(([op, sum]) => ({ label: `${op} × ${sum.count}`, ms: sum.ms }));
   const chart = bars.length ? barChart(bars.toSorted((a, b) => b.ms - a.ms)) : 'Only the CPU times each operator.';
   byId('profile').replaceChildren(chart);
-  say(status, `${name} runs in ${milliseconds(ms)}, on random inputs.`);
+  const where = device === 'cpu' ? `${threads} thread${threads === 1 ? '' : 's'}` : 'WebGPU';
+  say(
+    status,
+    `${name} runs in ${milliseconds(ms)} on ${where}, with random inputs, and takes ${short(memory / 1e6)} MB.`,
+  );
 }
 
 /** Each model gets a new worker, so that a slow one holds up nothing and gives all its memory back. */
@@ -36,7 +41,7 @@ export async function inspect(source: File | URL): Promise<void> {
   const name = source instanceof File ? source.name : source.pathname.split('/').at(-1)!;
   worker?.terminate();
   worker = new Worker(new URL('inspect/worker.js', import.meta.url), { type: 'module' });
-  const inspector = connect<Inspector>(worker);
+  const inspector = connect<Inspector>(worker, (share) => say(status, `Loading ${name}… ${Math.floor(100 * share)}%`));
   const fail = (error: unknown) => say(status, `${name} cannot run: ${messageOf(error)}`, true);
   async function run() {
     say(status, `Running ${name}…`);

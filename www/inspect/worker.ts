@@ -2,7 +2,7 @@
 import { loadModel, type Model } from 'whippet-ml/lite';
 import { lap, noise, withBatch } from '../../bench/page/contestant.js';
 import type { Device } from '../device.js';
-import { expose } from '../rpc.js';
+import { expose, reportProgress } from '../rpc.js';
 
 const MEMORY_LIMIT = 2 ** 31;
 const PROFILES = 5;
@@ -12,8 +12,12 @@ let model: Model;
 
 const api = {
   async load(source: File | string, device: Device) {
-    model = await loadModel(source, { device, memoryLimit: MEMORY_LIMIT });
-    return { inputs: model.inputs, outputs: model.outputs, device: model.device };
+    model = await loadModel(source, {
+      device,
+      memoryLimit: MEMORY_LIMIT,
+      onProgress: ({ loaded, total }) => total && reportProgress(loaded / total),
+    });
+    return { inputs: model.inputs, outputs: model.outputs };
   },
 
   async run() {
@@ -35,7 +39,7 @@ const api = {
         operators.set(step.op, { ms: sum.ms + step.ms / PROFILES, count: sum.count + (pass === 0 ? 1 : 0) });
       }
     }
-    return { ms, previews, operators };
+    return { ms, previews, operators, device: model.device, threads: model.threads, memory: model.memory };
   },
 };
 

@@ -1,5 +1,6 @@
 // The third section: the benchmark's method in small, on the visitor's machine.
 import { barChart, byId, element, say } from '../dom.js';
+import { median } from '../median.js';
 import { connect, messageOf } from '../rpc.js';
 import type { Runner } from './runner.js';
 
@@ -18,14 +19,17 @@ const HEATS = [
 type Heat = (typeof HEATS)[number];
 
 const site = (file: string) => new URL(file, import.meta.url).href;
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
+
+function verdict(ratio: number): HTMLElement {
+  const times = Math.max(ratio, 1 / ratio).toFixed(1);
+  if (times === '1.0') return element('strong', 'verdict', 'A tie');
+  return element('strong', ratio > 1 ? 'verdict won' : 'verdict', `${times}× as ${ratio > 1 ? 'fast' : 'slow'}`);
+}
 
 function drawHeat(card: HTMLElement, heat: Heat, laps: { ours: number; peer: number }[]): void {
   const [ours, peer] = [median(laps.map((lap) => lap.ours)), median(laps.map((lap) => lap.peer))];
-  const ratio = peer / ours;
-  const verdict = ratio >= 1 ? `${ratio.toFixed(1)}× as fast` : `${(1 / ratio).toFixed(1)}× as slow`;
   card.replaceChildren(
-    element('h3', '', heat.title, element('strong', 'verdict', verdict)),
+    element('h3', '', heat.title, verdict(peer / ours)),
     barChart([
       { label: 'Whippet', ms: ours },
       { label: heat.peerName, ms: peer, muted: true },

@@ -21,7 +21,8 @@ function markFace(face: Face): HTMLElement {
   return element('div', 'face', element('span', '', `Face ${Math.round(100 * face.score)}%`), ...points);
 }
 
-export function draw(picture: ImageBitmap, mask: ImageData, faces: Face[]): void {
+/** Without a mask, the picture is shown as it is. */
+export function draw(picture: ImageBitmap, mask?: ImageData, faces: Face[] = []): void {
   const side = Math.max(picture.width, picture.height);
   const scale = Math.min(1, MAX_SIDE / side);
   const [width, height] = [Math.ceil(picture.width * scale), Math.ceil(picture.height * scale)];
@@ -29,9 +30,11 @@ export function draw(picture: ImageBitmap, mask: ImageData, faces: Face[]): void
     Object.assign(layer.canvas, { width, height });
     layer.drawImage(picture, 0, 0, width, height);
   }
-  Object.assign(maskLayer, { width: mask.width, height: mask.height }).getContext('2d')!.putImageData(mask, 0, 0);
-  people.globalCompositeOperation = 'destination-in';
-  people.drawImage(maskLayer, 0, 0, width, height);
+  if (mask) {
+    Object.assign(maskLayer, { width: mask.width, height: mask.height }).getContext('2d')!.putImageData(mask, 0, 0);
+    people.globalCompositeOperation = 'destination-in';
+    people.drawImage(maskLayer, 0, 0, width, height);
+  }
 
   const [across, down] = [side / picture.width, side / picture.height];
   Object.assign(byId('picture').style, { width: percent(1 / across), height: percent(1 / down) });

@@ -6,7 +6,7 @@ import { draw } from './stage.js';
 import type { Vision } from './worker.js';
 
 /** A still picture is run again after it is shown, so that the times on the page are not a cold start's. */
-const WARM_RUNS = 10;
+const WARM_MS = 250;
 
 const status = byId('vision-status');
 const progress = byId<HTMLProgressElement>('progress');
@@ -41,8 +41,8 @@ async function loadModels(): Promise<void> {
   say(byId('threads-note'), threadsObstacle ? `There are no more threads because ${threadsObstacle}.` : '');
 }
 
-async function analyse(picture: ImageBitmap, runs = 1): Promise<number> {
-  const { faces, mask, detectionMs, segmentationMs } = await vision.analyse(picture, runs);
+async function analyse(picture: ImageBitmap, ms = 0): Promise<number> {
+  const { faces, mask, detectionMs, segmentationMs } = await vision.analyse(picture, ms);
   draw(picture, mask, faces);
   byId('detection-time').textContent = milliseconds(detectionMs);
   byId('segmentation-time').textContent = milliseconds(segmentationMs);
@@ -52,7 +52,7 @@ async function analyse(picture: ImageBitmap, runs = 1): Promise<number> {
 async function analysePhoto(): Promise<void> {
   if (!photo || camera) return;
   const count = await analyse(photo);
-  await analyse(photo, WARM_RUNS);
+  await analyse(photo, WARM_MS);
   say(status, `Found ${count || 'no'} face${count === 1 ? '' : 's'}. The picture never leaves this device.`);
 }
 
@@ -76,6 +76,7 @@ async function film(): Promise<void> {
   let stream: MediaStream | undefined;
   let isWorking = await enqueue(async () => {
     stopCamera();
+    if (!isSecureContext) throw new Error('a browser lends it only to a page on HTTPS or localhost');
     video.srcObject = camera = stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: 'user' } });
     await video.play();
     cameraButton.textContent = 'Stop the camera';
@@ -95,7 +96,11 @@ async function film(): Promise<void> {
 
 export function startVision(): void {
   const sample = fetch('sample.png').then((response) => response.blob());
-  void enqueue(loadModels, 'The models could not load').then((isLoaded) => isLoaded && showPhoto(sample));
+  const preview = async () => draw((photo = await createImageBitmap(await sample)));
+  void enqueue(async () => {
+    await Promise.all([preview(), loadModels()]);
+    await analysePhoto();
+  }, 'The demo could not start');
   onFileChosen('photo', showPhoto);
   cameraButton.onclick = () => void (camera ? showPhoto(sample) : film());
   byId<HTMLInputElement>('blur').oninput = ({ target }) => {

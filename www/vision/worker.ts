@@ -1,6 +1,7 @@
 // Finds the faces and the people in a picture.
 import { loadModel, type Model } from 'whippet-ml/lite';
 import type { Device } from '../device.js';
+import { median } from '../median.js';
 import { expose, reportProgress } from '../rpc.js';
 import { decodeFaces, DETECTOR_SIZE } from './faces.js';
 
@@ -48,8 +49,8 @@ const api = {
     return { build, threads, threadsObstacle };
   },
 
-  /** The time is that of the last of `runs` runs. */
-  async analyse(picture: ImageBitmap, runs: number) {
+  /** Each model runs once, and again until `ms` have passed. Its time is the median. */
+  async analyse(picture: ImageBitmap, ms: number) {
     const scale = DETECTOR_SIZE / Math.max(picture.width, picture.height);
     const inputs = [
       pixels(picture, DETECTOR_SIZE, -1, [picture.width * scale, picture.height * scale]),
@@ -57,10 +58,14 @@ const api = {
     ];
     picture.close();
     const timed = async (index: number) => {
-      for (let run = 1; run < runs; run++) await models[index]!.run([inputs[index]!]);
-      const start = performance.now();
-      const outputs = await models[index]!.run([inputs[index]!]);
-      return { data: outputs.map(({ data }) => data as Float32Array), ms: performance.now() - start };
+      const times = [];
+      for (const end = performance.now() + ms; ;) {
+        const start = performance.now();
+        const outputs = await models[index]!.run([inputs[index]!]);
+        times.push(performance.now() - start);
+        if (performance.now() >= end)
+          return { data: outputs.map(({ data }) => data as Float32Array), ms: median(times) };
+      }
     };
     const [detection, segmentation] = [await timed(0), await timed(1)];
     return {
