@@ -17,7 +17,16 @@ const MODELS = [
   model('faceres', 224, [0, 255]),
   model('movenet-lightning', 192, [0, 255], { dtype: 'int32' }),
   model('handlandmark-full', 224, [0, 1]),
-  model('blazepose-lite', 256, [0, 1]),
+  // Its mask is the sigmoid of values of up to a thousand, whose float32 rounding shows, so those values are compared.
+  model('blazepose-lite', 256, [0, 1], {
+    outputs: [
+      'Identity',
+      'Identity_2',
+      'Identity_3',
+      'Identity_4',
+      'StatefulPartitionedCall/model/output_segmentation/BiasAdd',
+    ],
+  }),
   model('selfie', 256, [0, 1]),
   model('mobilefacenet', 112, [0, 1]),
   model('handtrack', 320, [0, 255], { dtype: 'int32', isDynamic: true }),

@@ -18,7 +18,7 @@ export async function outputsOn(backend, spec) {
   const values = await prepare(spec, spec.dtype);
   if (!(await tf.setBackend(backend))) throw new Error(`the backend ${backend} did not start`);
   const model = await loadGraphModel(url);
-  const run = async (input) => [await (spec.isDynamic ? model.executeAsync(input) : model.execute(input))].flat();
+  const run = async (input) => [await model[spec.isDynamic ? 'executeAsync' : 'execute'](input, spec.outputs)].flat();
   const input = tf.tensor(values, [1, spec.side, spec.side, 3], spec.dtype);
   if (backend !== 'cpu') await Promise.all((await run(tf.reverse(input, 1))).map((output) => output.data()));
   const outputs = await run(input);
