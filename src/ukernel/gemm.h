@@ -3,7 +3,7 @@
 
 #include "finish.h"
 
-enum { PANEL = 8, UNROLL = 4 };
+enum { PANEL = 8, UNROLL = 8 };
 
 // `Gemm` in sys.rs mirrors this. Offsets are in bytes.
 struct gemm {

@@ -7,7 +7,7 @@ use std::ptr;
 /// The columns in a panel of packed weights.
 pub const PANEL: usize = 8;
 /// The steps in one round of a tile's loop.
-const UNROLL: usize = 4;
+const UNROLL: usize = 8;
 /// Tables with an entry for each row need this many more, for the last tile.
 pub const ROW_SLACK: usize = 3;
 /// The most columns that gain from the narrow tiles.
