@@ -12,6 +12,8 @@ use std::rc::Rc;
 const MAX_NODES: usize = 4096;
 /// A bound on the results that the caller still holds plus the disposed inputs that the batch keeps alive.
 const MAX_HELD_BYTES: u64 = 256 << 20;
+/// So many calls take less time to record than a worker stays awake.
+const ROUSE_EVERY: usize = 64;
 const MAX_PLANS: usize = 48;
 /// A larger arena is freed after each run.
 const MAX_KEPT_ARENA: usize = 96 << 20;
@@ -149,6 +151,9 @@ impl Registry {
             self.batch.add_operand(self.entries.get_mut(id).expect("`apply` found it"));
         }
         self.batch.trace.calls.push(call.clone());
+        if self.batch.trace.calls.len().is_multiple_of(ROUSE_EVERY) {
+            pool::rouse();
+        }
         let mut results = Results::default();
         for (ty, id) in call.outputs.iter().zip(&mut results) {
             let recorded = self.batch.new_value();

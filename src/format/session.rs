@@ -66,6 +66,8 @@ impl Session {
     /// Gives the bytes to fill for one of the inputs of the next run.
     pub fn input(&mut self, tensor: usize, dims: &[usize]) -> Result<&mut [u8]> {
         let ty = self.model.tensors[tensor].as_input(dims)?;
+        pool::set_threads(self.threads);
+        pool::rouse();
         self.budget.enforce(|| self.memory.slots[tensor].prepare(ty))
     }
 

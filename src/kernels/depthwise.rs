@@ -42,15 +42,19 @@ impl Layout {
         Slide { output, ..self.geometry.slides[0] }.reach(self.geometry.size[0])
     }
 
+    /// Rows under two strips are prepared twice, so a strip is several times as tall as that overlap.
+    fn least_strip_rows(&self) -> usize {
+        let Geometry { slides: [down, across], size, .. } = self.geometry;
+        let overlap = down.extent(size[0]).saturating_sub(down.stride).div_ceil(down.stride);
+        overlap.saturating_mul(if self.expands { 7 } else { 3 }).max(48 / across.output.max(1)).max(1)
+    }
+
     fn strip_rows(&self) -> usize {
-        let Geometry { slides: [down, across], channels, size, .. } = self.geometry;
+        let Geometry { slides: [down, across], channels, .. } = self.geometry;
         let width = self.source.width();
         let input = product(&[down.stride, self.plane_width(), size_of::<Pixel>() + self.data_channels * width]);
         let row_bytes = input.saturating_add(product(&[across.output, channels, width]));
-        // Rows under two strips are prepared twice, so a strip is several times as tall as that overlap.
-        let overlap = down.extent(size[0]).saturating_sub(down.stride).div_ceil(down.stride);
-        let least = overlap.saturating_mul(if self.expands { 7 } else { 3 }).max(48 / across.output.max(1));
-        (STRIP_BYTES / row_bytes.max(1)).max(least).clamp(1, down.output.max(1))
+        (STRIP_BYTES / row_bytes.max(1)).max(self.least_strip_rows()).clamp(1, down.output.max(1))
     }
 
     /// The plane and the runs; the expansion's data, tables and row terms; the projection's data and scratch.
@@ -106,7 +110,7 @@ impl Depthwise<'_> {
         let grid = if !projects && rows <= 16 && channels >= 2 * PLANE_CHANNELS * pool::threads() {
             Grid::new(out, usize::MAX, channels.div_ceil(tasks).next_multiple_of(PLANE_CHANNELS) * element)
         } else {
-            let strips = rows.div_ceil(self.layout.strip_rows()).next_multiple_of(pool::threads());
+            let strips = rows.div_ceil(self.layout.least_strip_rows()).next_multiple_of(pool::threads());
             Grid::new(out, rows.div_ceil(tasks.min(strips)) * width, usize::MAX)
         };
         pool::for_cells(grid, scratch, self.layout.scratch_per_thread(), &|pixel, byte, mut cell, scratch| {
@@ -349,7 +353,8 @@ impl<'a> Expansion<'a> {
             steps: geometry.channels.div_ceil(feed.arithmetic.values_per_step()),
             weights: &weights[channels.start / PANEL * panels.panel_bytes()..],
             panel_bytes: panels.panel_bytes(),
-            narrow: panels.narrow, upcoming: &[],
+            narrow: panels.narrow,
+            upcoming: &[],
             out_rows: &self.plane_rows,
             residual: None,
             terms: sink.column_terms.map(|columns| [self.terms, columns]),

@@ -134,8 +134,9 @@ impl Part<'_> {
         let sums = &mut cast_slice_mut::<_, Vector>(sums)[..POINTS * line];
         let (half_sums, results) = (cast_slice_mut::<_, Vector>(half_sums), cast_slice_mut::<_, Vector>(results));
         for column in (0..out.width() / sink.finish.store.width()).step_by(PANEL) {
-            let (mut panel, later) = weights[(self.first_column + column) / PANEL * panels.panel_bytes()..].split_at(panels.panel_bytes());
- let upcoming = &later[..later.len().min(panel.len())];
+            let (mut panel, later) =
+                weights[(self.first_column + column) / PANEL * panels.panel_bytes()..].split_at(panels.panel_bytes());
+            let upcoming = &later[..later.len().min(panel.len())];
             if panels.arithmetic == Arithmetic::Pairs {
                 widen_pairs(panel, panels.element.packed_zero_point(), cast_slice_mut(widened));
                 panel = widened;
@@ -152,7 +153,8 @@ impl Part<'_> {
                         steps: channels,
                         weights,
                         panel_bytes: weights.len(),
-                        narrow: false, upcoming: &upcoming[point * upcoming.len() / POINTS..][..upcoming.len() / POINTS],
+                        narrow: false,
+                        upcoming: &upcoming[point * upcoming.len() / POINTS..][..upcoming.len() / POINTS],
                         out_rows: &sum_rows,
                         residual: None,
                         terms: None,

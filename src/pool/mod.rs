@@ -6,7 +6,7 @@
 
 mod team;
 
-pub use team::{MAX_THREADS, Watchdog, check, serve, set_threads, set_watchdog, threads};
+pub use team::{MAX_THREADS, Watchdog, check, rouse, serve, set_threads, set_watchdog, threads};
 
 use crate::tensor::{ALIGNMENT, Grid, MatrixMut};
 use bytemuck::Pod;
@@ -20,7 +20,8 @@ const TASKS_PER_THREAD: usize = 4;
 pub fn tasks_for(work: usize) -> usize {
     match threads() {
         1 => 1,
-        threads => (work / MIN_TASK_WORK).clamp(1, threads * TASKS_PER_THREAD),
+        threads if work < 32 * MIN_TASK_WORK * threads => (work / MIN_TASK_WORK).clamp(1, threads * TASKS_PER_THREAD),
+        threads => 2 * threads * TASKS_PER_THREAD,
     }
 }
 

@@ -17,8 +17,8 @@ const JOINED: u32 = 0xff;
 const OPEN: u32 = 0x100;
 const NEXT_JOB: u32 = 0x200;
 
-/// About a quarter of a millisecond: longer than the gap between two operators, short enough to idle quietly.
-const SPINS_BEFORE_SLEEP: u32 = 200_000;
+/// About a millisecond: longer than the gap between two runs in a row, short enough to idle quietly.
+const SPINS_BEFORE_SLEEP: u32 = 2_000_000;
 /// A worker is taken for dead when it is this much later than `PATIENCE_FACTOR` times the caller's own share.
 const PATIENCE_MS: f64 = 3000.0;
 const PATIENCE_FACTOR: f64 = 8.0;
@@ -97,6 +97,13 @@ impl Job<'_> {
     }
 }
 
+/// Wakes the workers that sleep. That takes them a while, so it pays to do so shortly before there is work.
+pub fn rouse() {
+    if SLEEPERS.load(SeqCst) > 0 {
+        wake(&STATE.0);
+    }
+}
+
 /// Calls `task(index, lane)` once for each index below `tasks`, on lanes below `max_lanes`.
 pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) + Sync)) {
     let lanes = threads().min(max_lanes).min(tasks);
@@ -110,9 +117,7 @@ pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) +
     JOB.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
     let started = WATCHDOG.get().map(|watchdog| (watchdog, (watchdog.now_ms)()));
     STATE.0.fetch_add(NEXT_JOB | OPEN, SeqCst);
-    if SLEEPERS.load(SeqCst) > 0 {
-        wake(&STATE.0);
-    }
+    rouse();
     job.work(0);
     STATE.0.fetch_and(!OPEN, AcqRel);
     await_workers(started);

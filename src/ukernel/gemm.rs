@@ -70,8 +70,8 @@ pub struct Gemm<'a> {
     /// Whether the one panel is laid out for the tiles of narrow.c.
     pub narrow: bool,
     /// Bytes to bring into the cache meanwhile. If there are none, each panel brings in the next.
- pub upcoming: &'a [u8],
- /// In units of the output's stride.
+    pub upcoming: &'a [u8],
+    /// In units of the output's stride.
     pub out_rows: &'a Offsets<'a>,
     /// Floats to add, laid out like the output.
     pub residual: Option<&'a [u8]>,
@@ -136,8 +136,9 @@ impl Gemm<'_> {
             panel_bytes,
             columns,
             ahead: if ahead.is_empty() { weights } else { ahead }.as_ptr(),
- ahead_stride: ahead.len() / panels, ahead_step: ahead.len() / panels / rounds,
- out: out.as_mut_ptr().wrapping_add(first * self.finish.store.width()),
+            ahead_stride: ahead.len() / panels,
+            ahead_step: ahead.len() / panels / rounds,
+            out: out.as_mut_ptr().wrapping_add(first * self.finish.store.width()),
             residual: self.residual.map_or(ptr::null(), |floats| floats[4 * first..][..residual_bytes].as_ptr()),
             row_terms: self.terms.map_or(ptr::null(), |[terms, _]| terms[..rows + ROW_SLACK].as_ptr()),
             column_terms: self.terms.map_or(ptr::null(), |[_, terms]| terms[column..][..padded].as_ptr()),
