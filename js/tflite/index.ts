@@ -46,7 +46,8 @@ function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
   const [values, shape] = [input.dataSync(), input.shape];
   if (dtype === 'float16') return { data: Uint16Array.from(values, toHalf), shape };
   if (dtype === 'bool') return { data: Uint8Array.from(values, (value) => Number(value !== 0)), shape };
-  if (dtype === 'int64' || dtype === 'uint64') return { data: ARRAYS[dtype].from(values, BigInt), shape };
+  if (dtype === 'int64') return { data: BigInt64Array.from(values, BigInt), shape };
+  if (dtype === 'uint64') return { data: BigUint64Array.from(values, BigInt), shape };
   return { data: values instanceof ARRAYS[dtype] ? values : new ARRAYS[dtype](values), shape };
 }
 

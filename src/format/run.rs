@@ -4,7 +4,7 @@ use super::lower::control::{self, Call};
 use super::memory::Memory;
 use super::model::{Model, Role, check_count};
 use super::segment::Segment;
-use super::work::Work;
+use super::work::{CALL_STEPS, Work};
 use crate::error::{Error, Kind, Result};
 use crate::graph::Observer;
 use crate::kernels::elements::Elements;
@@ -14,8 +14,6 @@ use std::ops::Range;
 
 /// Of the segments that start at one node.
 const MAX_CACHED: usize = 16;
-/// About what it costs to start a segment, or to pass one tensor on.
-const CALL_STEPS: u64 = 128;
 
 /// Called after each step with its node's number, its operator and its work. Planning counts as a step.
 pub type Profile<'a> = &'a mut dyn FnMut(usize, &'static str, u64);
@@ -114,9 +112,12 @@ impl<'a> Run<'a> {
         Ok(segment.map(|segment| cached.insert(0, (segment, charge))).is_some())
     }
 
+    fn repeats(&self) -> bool {
+        self.in_loop || self.calls > self.model.nodes.len()
+    }
+
     fn spend(&self, steps: u64) -> Result<()> {
-        let repeats = self.in_loop || self.calls > self.model.nodes.len();
-        if repeats { self.work.spend_open(steps) } else { self.work.spend(steps) }
+        if self.repeats() { self.work.spend_open(steps) } else { self.work.spend(steps) }
     }
 
     /// Runs a subgraph whose inputs are in their slots.
@@ -130,9 +131,9 @@ impl<'a> Run<'a> {
             let segment = &self.memory.segments[start][0].0;
             nodes.start = segment.end;
             if segment.plan.is_some() {
-                let calls = segment.parts + 1;
+                let overhead = if self.repeats() { segment.overhead } else { 0 };
                 let work = self.memory.reserve(model, start)?;
-                self.spend(work.saturating_add(calls as u64 * CALL_STEPS))?;
+                self.spend(work.saturating_add(overhead))?;
                 self.memory.execute(model, start, &mut self.watcher)?;
             } else {
                 self.spend(CALL_STEPS)?;

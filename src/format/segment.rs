@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use super::specialize::{Outside, Read, Specializer};
-use super::work::Work;
+use super::work::{Work, overhead};
 use crate::error::Result;
 use crate::graph::{Plan, passes};
 use crate::ops::Storage;
@@ -19,8 +19,8 @@ pub struct Segment {
     pub writes: Vec<usize>,
     /// The one of those that is padded along its first axis. The plan has one more output, its true length.
     pub padded: Option<usize>,
-    /// The nodes, inputs and outputs of its graph, each of which costs a little however small it is.
-    pub parts: usize,
+    /// The steps that a loop is charged for it, on top of its plan's work.
+    pub overhead: u64,
     /// Lent to the plan as its outputs.
     pub buffers: Vec<Buffer>,
 }
@@ -45,7 +45,7 @@ impl Segment {
                 Err((index, _)) => {
                     let (reads, writes, buffers) = (specializer.reads, Vec::new(), Vec::new());
                     let segment =
-                        Segment { reads, end: index + 1, plan: None, writes, padded: None, parts: 0, buffers };
+                        Segment { reads, end: index + 1, plan: None, writes, padded: None, overhead: 0, buffers };
                     return Ok((!model.nodes[index].callees().is_empty()).then_some(segment));
                 }
             }
@@ -71,10 +71,10 @@ impl Segment {
         if padded.is_some() {
             buffers.push(Buffer::new(size_of::<i32>())?);
         }
-        let parts = graph.nodes.len() + reads.len() + writes.len();
+        let overhead = overhead(&graph);
         let (plan, padded) = (Some(Plan::new(graph)?), padded.map(|(tensor, _)| tensor));
         work.spend_allocated()?;
-        Ok(Segment { reads, end, plan, writes, padded, parts, buffers })
+        Ok(Segment { reads, end, plan, writes, padded, overhead, buffers })
     }
 
     /// Whether it was planned for the values that `slot` gives.

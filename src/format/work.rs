@@ -3,6 +3,7 @@
 use super::MAX_TRIPS;
 use crate::ensure;
 use crate::error::Result;
+use crate::graph::{Graph, Node, Tensor};
 use crate::tensor::{TensorType, allocator};
 use std::cell::Cell;
 
@@ -16,6 +17,10 @@ const OPERATOR_STEPS: u64 = 1 << 28;
 const STEPS_PER_ELEMENT: u64 = 8192;
 /// About what it costs to lower and plan one node.
 pub const NODE_STEPS: u64 = 4096;
+/// About what it costs to start a segment or an operator, or to pass one tensor on.
+pub const CALL_STEPS: u64 = 128;
+/// About what it costs an operator to start on a row, which is most of its time when rows are short.
+const ROW_STEPS: u64 = 64;
 
 /// What is left to one load or one run.
 pub struct Work {
@@ -76,6 +81,16 @@ impl Work {
 
 fn take(left: &Cell<u64>, steps: u64) -> bool {
     left.get().checked_sub(steps).map(|rest| left.set(rest)).is_some()
+}
+
+/// What a run of the graph costs beyond its operators' `work`. Without it, some loops would take minutes to refuse.
+pub fn overhead(graph: &Graph) -> u64 {
+    let rows = |tensor: &Tensor| (tensor.ty.count() / tensor.ty.shape.channels().max(1)) as u64;
+    let of_node = |node: &Node| {
+        let data = node.inputs.iter().chain(&node.outputs).filter(|tensor| graph.storage(tensor).is_none());
+        CALL_STEPS + ROW_STEPS * data.map(rows).max().unwrap_or(0).saturating_sub(1)
+    };
+    graph.nodes.iter().map(of_node).sum::<u64>() + CALL_STEPS * (1 + graph.inputs.len() + graph.outputs.len()) as u64
 }
 
 /// Refuses an operator whose work is out of all proportion to its operands, as that of a vast window is.
