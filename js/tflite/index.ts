@@ -30,10 +30,11 @@ export function getDTypeFromTFLiteType(type: DType | 'float64'): 'float32' | 'in
   return type === 'bool' || type === 'complex64' ? type : type.startsWith('float') ? 'float32' : 'int32';
 }
 
+/** As in tfjs-tflite, a dynamic dimension shows as 1, so that a tensor can be made of the shape. */
 const describe = ({ name, dtype, shape }: TensorInfo): ModelTensorInfo => ({
   name,
   dtype: getDTypeFromTFLiteType(dtype),
-  shape: [...shape],
+  shape: shape.map(Math.abs),
 });
 
 function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
@@ -46,9 +47,15 @@ function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
   const [values, shape] = [input.dataSync(), input.shape];
   if (dtype === 'float16') return { data: Uint16Array.from(values, toHalf), shape };
   if (dtype === 'bool') return { data: Uint8Array.from(values, (value) => Number(value !== 0)), shape };
-  if (dtype === 'int64') return { data: BigInt64Array.from(values, BigInt), shape };
-  if (dtype === 'uint64') return { data: BigUint64Array.from(values, BigInt), shape };
-  return { data: values instanceof ARRAYS[dtype] ? values : new ARRAYS[dtype](values), shape };
+  const isWide = dtype === 'int64' || dtype === 'uint64';
+  if (!isWide && values instanceof ARRAYS[dtype]) return { data: values, shape };
+  const data = isWide ? ARRAYS[dtype].from(values, BigInt) : new ARRAYS[dtype](values);
+  for (let at = 0; at < values.length && wanted === 'int32'; at++) {
+    if (Number(data[at]) !== values[at]) {
+      throw new InvalidInputError(`input "${name}" is ${dtype}, which cannot hold ${values[at]}`);
+    }
+  }
+  return { data, shape };
 }
 
 function toValues({ name, dtype, data }: Output): Float32Array | Int32Array | Uint8Array {

@@ -117,26 +117,27 @@ impl Parser<'_> {
             let subgraph = self.model.subgraph(index as i32)?;
             let inputs = self.ports(table.tables(0)?, index, &subgraph.inputs)?;
             let outputs = self.ports(table.tables(1)?, index, &subgraph.outputs)?;
-            let named = inputs.len();
-            ensure!(named == subgraph.inputs.len(), InvalidModel, "signature \"{key}\" names only {named} inputs");
-            self.model.signatures.push(Signature { key, subgraph: index, inputs, outputs });
+            // Tools that edit a graph can leave a signature stale. The model still runs without it.
+            if let (Some(inputs), Some(outputs)) = (inputs, outputs)
+                && subgraph.inputs.len() == inputs.len()
+            {
+                self.model.signatures.push(Signature { key, subgraph: index, inputs, outputs });
+            }
         }
         Ok(())
     }
 
-    /// Each port must be one of `allowed`.
-    fn ports(&self, maps: Tables, subgraph: usize, allowed: &[usize]) -> Result<Vec<Port>> {
+    /// Gives nothing unless each port is one of `allowed`.
+    fn ports(&self, maps: Tables, subgraph: usize, allowed: &[usize]) -> Result<Option<Vec<Port>>> {
         let mut ports = Vec::new();
         for map in maps {
             let map = map?;
             let (name, tensor) = (map.text(0)?, self.tensors[subgraph].start.saturating_add(map.index(1)?));
-            ensure!(
-                allowed.contains(&tensor) && ports.len() < subgraph::MAX_PORTS,
-                InvalidModel,
-                "a signature's \"{name}\" is no input or output of its subgraph"
-            );
+            if !allowed.contains(&tensor) || ports.len() == subgraph::MAX_PORTS {
+                return Ok(None);
+            }
             ports.push(Port { name: Some(name), tensor, labels: String::new() });
         }
-        Ok(ports)
+        Ok(Some(ports))
     }
 }
