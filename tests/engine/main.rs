@@ -6,6 +6,7 @@ mod support;
 mod arrange;
 mod binary;
 mod cast;
+mod docs;
 mod fft;
 mod fusion;
 mod gather;
