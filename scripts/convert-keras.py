@@ -23,17 +23,17 @@ def model(*forms):
     return lambda make: MODELS.setdefault(make.__name__, (make, forms))
 
 
-@model("f32", "int8")
+@model(*FORMS)
 def mobilenet_v3():
     return keras.applications.MobileNetV3Small(
-        (64, 64, 3), alpha=0.15, weights=None, classes=10, classifier_activation=None, include_preprocessing=False
+        (64, 64, 3), alpha=0.15, weights=None, include_top=False, include_preprocessing=False
     )
 
 
-@model("dynrange", "int8")
+@model(*FORMS)
 def efficientnet():
     image = keras.Input((48, 48, 3))
-    net = EfficientNet(0.06, 0.3, 48, weights=None, input_shape=(48, 48, 3), classes=10, classifier_activation=None)
+    net = EfficientNet(0.06, 0.3, 48, weights=None, input_shape=(48, 48, 3), include_top=False)
     return keras.Model(image, net(image * 255))
 
 
@@ -98,10 +98,11 @@ def settle(net):
     norms = [layer for layer in net._flatten_layers() if isinstance(layer, layers.BatchNormalization)]
     for norm in norms:
         norm.momentum = 0.0
+        # Weak residual branches, and little in the way of the activations, keep rounding errors from growing.
+        norm.gamma.assign(norm.gamma * (0.5 if "project" in norm.name else 1))
+        norm.beta.assign(norm.beta + (0 if "project" in norm.name else 1))
     if norms:
         net(samples(net), training=True)
-    for norm in norms:
-        norm.moving_variance.assign(norm.moving_variance + 0.05)
 
 
 def convert(net, form):

@@ -86,9 +86,9 @@ function operatorCode(op, circle) {
 
 /**
  * `signatures` maps keys to { graph, inputs, outputs }, whose last two map names to tensors.
- * `metadata` maps names to bytes.
+ * `metadata` maps names to bytes. `buffersAt` puts the buffers after the FlatBuffer, from that offset on.
  */
-export function writeModel(main, { circle = false, signatures = {}, metadata = {} } = {}) {
+export function writeModel(main, { circle = false, signatures = {}, metadata = {}, buffersAt } = {}) {
   const [graphs, codes, buffers] = [numbering([main]), numbering(), numbering([null])];
   const tensorsOf = new Map();
 
@@ -131,15 +131,24 @@ export function writeModel(main, { circle = false, signatures = {}, metadata = {
     return table(ports(inputs), ports(outputs), key, undefined, int(graphs.of(graph)));
   };
   const entries = Object.entries(metadata).map(([name, bytes]) => table(name, int(buffers.of(bytes))));
+  const outside = [];
+  const buffer = (data) => {
+    if (!data || buffersAt === undefined) return table(data ? bytesOf(data) : undefined);
+    const at = buffersAt + outside.length;
+    outside.push(...bytesOf(data));
+    return table(undefined, scalar('long', at), scalar('long', data.byteLength));
+  };
   const root = table(
     int(circle ? 0 : 3),
     codes.items.map((op) => operatorCode(op, circle)),
     subgraphs,
     undefined,
-    buffers.items.map((data) => table(data ? bytesOf(data) : undefined)),
+    buffers.items.map(buffer),
     undefined,
     entries,
     Object.entries(signatures).map(signature),
   );
-  return flatbuffer(root, circle ? 'CIR0' : 'TFL3');
+  const file = flatbuffer(root, circle ? 'CIR0' : 'TFL3');
+  if (buffersAt === undefined) return file;
+  return Uint8Array.from([...file, ...new Uint8Array(buffersAt - file.length), ...outside]);
 }

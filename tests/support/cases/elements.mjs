@@ -133,6 +133,13 @@ export default [
   single('DEQUANTIZE of float16', [constant('float16', SHAPE)], F32),
   single('DEQUANTIZE of int4', [constant(quantized('int4', 0.25), [3, 3])], F32),
   single('FAKE_QUANT', [input(F32, SHAPE)], F32, { min: -0.9, max: 1.3, num_bits: 4 }),
+  single(
+    'FAKE_QUANT narrow',
+    [input(F32, [4], [-3, -0.4, 0.6, 3])],
+    F32,
+    { min: -1, max: 1, num_bits: 2, narrow_range: true },
+    { expected: [{ shape: [4], values: [-1, 0, 1, 1] }] },
+  ),
   single('BITCAST', [input(F32, [3])], 'int32'),
   single('BITCAST to narrower', [input('uint32', [3])], 'uint16'),
   single('BITCAST to wider', [input('int8', [2, 4])], 'int32'),

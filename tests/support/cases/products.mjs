@@ -201,7 +201,7 @@ export default [
     'CONV_3D_TRANSPOSE SAME',
     [ints(1, 4, 5, 3, 2), constant(F32, [3, 3, 2, 2, 3]), input(F32, [1, 2, 2, 3, 3]), constant(F32, [2])],
     F32,
-    { ...VOLUME, padding: 'SAME' },
+    { ...VOLUME, padding: 'SAME', activation: 'RELU6' },
   ),
   single(
     'CONV_3D_TRANSPOSE VALID',

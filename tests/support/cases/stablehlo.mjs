@@ -46,6 +46,8 @@ export default [
     collapsed: [1],
     axes: [1],
     vector_axis: 1,
+    sorted: false,
+    unique: true,
     body: combiner(),
   }),
   window('as a running sum', input('int32', [2, 5]), 0, 'STABLEHLO_ADD', { sizes: [1, 5], padding: [0, 0, 4, 0] }),
