@@ -69,7 +69,7 @@ pub fn unary(shader: &mut Shader, op: &Unary, dtype: DType) -> Result<String> {
         (Gelu, _) => "gelu(v)",
         (GeluTanh, _) => "v * sigmoid(v * (1.59576912 + 0.0713548163 * v * v))",
         (HardSigmoid, _) => "saturate(v * A + B)",
-        (HardSwish, _) => "v * saturate(v / 6 + 0.5)",
+        (HardSwish, _) => "v * saturate(v / 6 + 0.5) * (1 + A)",
         (LeakyRelu, _) => "select(v * A, v, v >= vec4f())",
         (Log, _) => "log(v)",
         (Neg, _) => "-v",
