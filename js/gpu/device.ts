@@ -29,6 +29,7 @@ const known = new WeakMap<GPUDevice, Gpu>();
 /** What the models on one device share. */
 export class Gpu {
   readonly #kernels = new Map<string, GPUComputePipeline>();
+  readonly #building = new Map<string, Promise<void>>();
   readonly #painters = new Map<string, GPURenderPipeline>();
   #loss: GPUDeviceLostInfo | undefined;
 
@@ -53,10 +54,17 @@ export class Gpu {
     return { layout: 'auto', compute: { module: this.device.createShaderModule({ code }), entryPoint: 'main' } };
   }
 
+  async #build(code: string): Promise<void> {
+    const pipeline = this.device.createComputePipelineAsync(this.#describeKernel(code));
+    this.#kernels.set(code, await pipeline.finally(() => this.#building.delete(code)));
+  }
+
   /** Builds pipelines side by side, and without holding up the page's other GPU work. */
   async prepare(shaders: string[]): Promise<void> {
-    const build = async (code: string) =>
-      this.#kernels.set(code, await this.device.createComputePipelineAsync(this.#describeKernel(code)));
+    const build = (code: string) => {
+      if (!this.#building.has(code)) this.#building.set(code, this.#build(code));
+      return this.#building.get(code)!;
+    };
     const missing = [...new Set(shaders)].filter((code) => !this.#kernels.has(code));
     const [builds, failure] = this.watch(() => Promise.allSettled(missing.map(build)));
     const refused = (await builds).find((outcome) => outcome.status === 'rejected');
@@ -120,6 +128,7 @@ export class Gpu {
     } catch (cause) {
       buffer?.destroy();
       if (!(cause instanceof RangeError)) throw cause;
+      this.checkAlive();
       throw new OutOfMemoryError(`out of memory: could not map a GPU buffer of ${size} bytes`, { cause });
     }
   }

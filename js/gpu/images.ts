@@ -47,11 +47,22 @@ function parameters(job: Job, port: Port, { range }: Image, target: number[]): G
   return { buffer: job.keep(buffer) };
 }
 
-/** A video is read where it is; another image is first copied to a texture. */
+function snapshot(video: VideoFrame & HTMLVideoElement): OffscreenCanvas {
+  const canvas = new OffscreenCanvas(video.videoWidth ?? video.displayWidth, video.videoHeight ?? video.displayHeight);
+  canvas.getContext('2d')!.drawImage(video, 0, 0);
+  return canvas;
+}
+
+/** A video is read where it is, if the browser can do that. Another image is first copied to a texture. */
 function open(job: Job, image: unknown): [GPUBindingResource, number] {
   const { device } = job.gpu;
   if (VIDEOS.includes(kindOf(image))) {
-    return [device.importExternalTexture({ source: image as VideoFrame }), TEXELS.external];
+    try {
+      return [device.importExternalTexture({ source: image as VideoFrame }), TEXELS.external];
+    } catch {
+      // Chromium refuses when it composites in software. A frame that is itself at fault fails here again.
+      return open(job, snapshot(image as VideoFrame & HTMLVideoElement));
+    }
   }
   let texture = image as GPUTexture;
   if (STILLS.includes(kindOf(image))) {

@@ -29,6 +29,7 @@ export async function loadOnGpu(file: Promise<Uint8Array>, options: LoadOptions)
       Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize),
       limits.maxStorageBuffersPerShaderStage,
       limits.maxComputeWorkgroupsPerDimension,
+      Boolean(device.adapterInfo?.isFallbackAdapter),
     );
     const gpu = Gpu.of(device);
     const programs = (held = new Programs(gpu, raw, checkMemoryLimit(options)));

@@ -42,6 +42,7 @@ export interface Compiler {
     bufferBytes: number,
     bindings: number,
     workgroups: number,
+    isSoftware: boolean,
   ): RawGpuModel;
   image_shader(dtype: number, texels: number, draws: boolean): string;
 }

@@ -1,7 +1,7 @@
 //! js/gpu/wasm.ts declares what this exports.
 
 use super::model::{array, describe};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::format::Model;
 use crate::gpu::image::{Texels, painter, reader};
 use crate::gpu::{Dispatch, Place, Precision, Step, Target, Weight, WeightIds, compile};
@@ -47,11 +47,12 @@ impl RawGpuModel {
         buffer_bytes: f64,
         bindings: usize,
         workgroups: usize,
+        is_software: bool,
     ) -> Result<RawGpuModel> {
         let budget = Budget::new(memory_limit);
         let model = budget.enforce(|| Model::parse(Box::new(file))).map_err(Error::blame_model)?;
         let precision = [Precision::Full, Precision::Packed, Precision::Native][precision];
-        let target = Target { precision, buffer_bytes: buffer_bytes as u64, bindings, workgroups };
+        let target = Target { precision, buffer_bytes: buffer_bytes as u64, bindings, workgroups, is_software };
         Ok(RawGpuModel { model, budget, target, ids: WeightIds::default(), weights: Vec::new() })
     }
 
@@ -67,7 +68,11 @@ impl RawGpuModel {
         let shapes: Vec<&[usize]> =
             declared.map(|own| given.as_mut().and_then(|rest| rest.split_off(..own.len())).unwrap_or(own)).collect();
         let blame = |origin, error| model.at_node(origin, error);
-        let program = budget.enforce(|| compile(model.graph(signature, &shapes)?, *target, ids, &blame))?;
+        let program = budget.enforce(|| compile(model.graph(signature, &shapes)?, *target, ids, &blame));
+        let program = program.map_err(|error| match error.kind() {
+            Kind::Unsupported => error.at(&"WebGPU cannot run this model"),
+            _ => error,
+        })?;
         let fields = [
             array(&mut program.shaders.iter().map(JsValue::from)),
             numbers(&mut program.buffers.iter().map(|&bytes| bytes as f64)),

@@ -2,7 +2,7 @@
 
 use super::format::Format;
 use super::shader::{Operand, Shader, WORKGROUP};
-use super::weights::{Blocks, Form, Weight, WeightIds};
+use super::weights::{Form, Matrices, Weight, WeightIds};
 use super::{Dispatch, Place, Precision, Program, Step, Target, kernels};
 use crate::ensure;
 use crate::error::{Error, Kind, Result};
@@ -21,6 +21,7 @@ pub type Blame<'a> = &'a dyn Fn(usize, Error) -> Error;
 /// Runs the passes, and compiles. If nodes are unsupported, the error names the first of each kind.
 pub fn compile(mut graph: Graph, target: Target, ids: &mut WeightIds, blame: Blame) -> Result<Program> {
     optimize(&mut graph, &kernels::suits)?;
+    kernels::shed_stages(&mut graph, target.bindings)?;
     graph.separate_outputs();
     ids.forget_dropped();
     let mut compiler = Compiler {
@@ -56,7 +57,8 @@ fn exact_values(graph: &Graph) -> Vec<bool> {
             // A layer's results are estimates in any precision.
             Op::Conv(_) | Op::Depthwise(_) | Op::MatMul(_) | Op::TransposeConv(_) | Op::ArgMax(_) => continue,
             _ if feeds_index => 0,
-            Op::Gather(_) | Op::GatherNd(_) => 1,
+            Op::DynamicSlice(_) | Op::Gather(_) | Op::GatherNd(_) => 1,
+            Op::OneHot(_) => 0,
             Op::Cast(cast) if cast.to.is_integer() => 0,
             _ => continue,
         };
@@ -107,7 +109,7 @@ impl Compiler<'_> {
             }
         }
         let reasons: Vec<&str> = refusals.iter().map(|(.., error)| error.message()).collect();
-        ensure!(reasons.is_empty(), Unsupported, "WebGPU cannot run this model: {}", reasons.join("; "));
+        ensure!(reasons.is_empty(), Unsupported, "{}", reasons.join("; "));
         Ok(())
     }
 
@@ -174,28 +176,30 @@ impl Compiler<'_> {
         }
         // Only what an unsupported node would have written has no place. Going on finds the other such nodes.
         let operand = self.values[tensor.id].map_or_else(|| self.output(tensor, true), Ok)?;
+        let (own, wanted) = (operand.ty.dtype, tensor.ty.dtype);
+        ensure!(own == wanted, Unsupported, "there is no shader for reading the bytes of {own} as {wanted}");
         Ok(Operand { ty: tensor.ty, ..operand })
     }
 
-    /// A constant, as it is or in blocks. It is halved only if it may be, and no value is too large for that.
-    pub fn constant(&mut self, tensor: &Tensor, blocks: Option<Blocks>, may_halve: bool) -> Result<Operand> {
+    /// A constant, as it is or as matrices. It is halved only if it may be, and no value is too large for that.
+    pub fn constant(&mut self, tensor: &Tensor, matrices: Option<Matrices>, may_halve: bool) -> Result<Operand> {
         let (ty, storage) = (tensor.ty, self.graph.storage(tensor).expect("the tensor is a constant"));
         let bytes = storage.bytes()?;
         let is_narrow = || cast_slice(bytes).iter().all(|&value: &i64| i32::try_from(value).is_ok());
         ensure!(ty.dtype != DType::I64 || is_narrow(), Unsupported, "it has an int64 constant beyond 32 bits");
         let fits_halves = || match ty.dtype {
             DType::F32 => cast_slice(bytes).iter().all(|value: &f32| value.abs() <= f16::MAX.to_f32()),
-            _ => blocks.is_some(),
+            _ => matrices.is_some(),
         };
         let format = if may_halve && self.target.precision != Precision::Full && !self.exact[tensor.id] && fits_halves()
         {
             Format::HALF
         } else {
-            Format::of(if blocks.is_some() { DType::F32 } else { ty.dtype })?
+            Format::of(if matrices.is_some() { DType::F32 } else { ty.dtype })?
         };
-        let bytes = format.bytes(blocks.as_ref().map_or(ty.count(), Blocks::count));
+        let bytes = format.bytes(matrices.as_ref().map_or(ty.count(), Matrices::count));
         self.check_size(&ty, bytes)?;
-        let form = Form { source: ty.dtype, format, blocks };
+        let form = Form { source: ty.dtype, format, matrices };
         let (id, weights) = (self.ids.of(storage, &form), &mut self.program.weights);
         let number = *self.weight_numbers.entry(id).or_insert_with(|| {
             weights.push(Weight { id, bytes, storage: storage.clone(), form });

@@ -51,6 +51,11 @@ impl Format {
         self.scalar == "f32"
     }
 
+    /// Whether each element is stored as the word that a kernel computes with.
+    pub fn is_plain(self) -> bool {
+        self.quad_bytes == 16
+    }
+
     /// The size of a buffer for `count` elements: whole quads, and at least one.
     pub fn bytes(self, count: usize) -> u64 {
         count.div_ceil(4).max(1) as u64 * self.quad_bytes

@@ -35,6 +35,8 @@ pub struct Target {
     pub bindings: usize,
     /// The workgroups along one dimension of a dispatch.
     pub workgroups: usize,
+    /// Whether a CPU stands in for the GPU. Workgroup memory gains nothing there, and a barrier takes seconds to compile.
+    pub is_software: bool,
 }
 
 /// An index into a program's `buffers` or its `weights`.

@@ -116,18 +116,24 @@ impl Shader {
         self.add(&format!("@group(0) @binding({binding}) var<storage, {mode}> {name}: {ty};"))
     }
 
-    /// Defines `<name>_read(at)`, and `<name>_quad(index)`.
+    /// Defines `<name>_read(at)` and, for `Access::Quad`, `<name>_quad(index)`.
     pub fn read(&mut self, name: &str, operand: &Operand, access: Access) -> &mut Self {
         let Format { stored, load, scalar, .. } = operand.format;
-        let one = |lane: &str| format!("{name}_quad(at.{lane} >> 2)[at.{lane} & 3]");
+        let by_word = access != Access::Quad && operand.format.is_plain();
+        let one = |lane: &str| match by_word {
+            true => format!("{name}[at.{lane}]"),
+            false => format!("{name}_quad(at.{lane} >> 2)[at.{lane} & 3]"),
+        };
         let four = match access {
             Access::Quad => format!("{name}_quad(at.x >> 2)"),
             Access::Same => format!("vec4({})", one("x")),
             Access::Scattered => format!("vec4({})", ["x", "y", "z", "w"].map(one).join(", ")),
         };
-        self.bind(name, "read", &format!("array<{stored}>"), operand.place)
-            .add(&format!("fn {name}_quad(quad: i32) -> vec4<{scalar}> {{ return load_{load}({name}[quad]); }}"))
-            .add(&format!("fn {name}_read(at: vec4i) -> vec4<{scalar}> {{ return {four}; }}"))
+        self.bind(name, "read", &format!("array<{}>", if by_word { scalar } else { stored }), operand.place);
+        if !by_word {
+            self.add(&format!("fn {name}_quad(quad: i32) -> vec4<{scalar}> {{ return load_{load}({name}[quad]); }}"));
+        }
+        self.add(&format!("fn {name}_read(at: vec4i) -> vec4<{scalar}> {{ return {four}; }}"))
     }
 
     /// Defines `y_write(first, count, v)` and the type `Value`. Unless every write is a whole stored quad, the output

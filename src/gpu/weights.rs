@@ -2,7 +2,7 @@
 
 use super::format::Format;
 use crate::error::Result;
-use crate::kernels::copy::Axis;
+use crate::kernels::copy::{Axis, simplify};
 use crate::ops::Storage;
 use crate::tensor::{Buffer, DType};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -10,37 +10,41 @@ use half::f16;
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
-/// Matrices of weights, cut into blocks of four steps along the depth by four columns, and padded with zeros.
+/// Matrices of weights, each with a row for every step along the depth, and padded with zeros to whole quads both ways.
 /// The axes say where the elements lie in the source.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Blocks {
+pub struct Matrices {
     /// Groups or batches, then taps.
-    pub matrices: [Axis; 2],
+    pub stack: [Axis; 2],
     pub depth: Axis,
     pub columns: Axis,
     /// Of 8-bit weights, which are widened.
     pub zero_point: i32,
 }
 
-impl Blocks {
+impl Matrices {
     pub fn count(&self) -> usize {
-        let lens =
-            [self.matrices[0].len, self.matrices[1].len, self.depth.len.div_ceil(4), self.columns.len.div_ceil(4)];
+        let lens = [self.stack[0].len, self.stack[1].len, self.depth.len.div_ceil(4), self.columns.len.div_ceil(4)];
         lens.into_iter().fold(16, usize::saturating_mul)
     }
 
-    /// Calls `copy` with each element's position in the source and in the blocks.
+    /// Whether the source has this layout already.
+    pub fn are_in_place(&self) -> bool {
+        let axes = simplify(&[self.stack[0], self.stack[1], self.depth, self.columns]);
+        axes == [Axis { len: self.count(), stride: 1 }]
+    }
+
+    /// Calls `copy` with each element's position in the source and here.
     fn each(&self, copy: &mut dyn FnMut(usize, usize)) {
-        let Blocks { matrices: [outer, inner], depth, columns, .. } = self;
-        let (depth_quads, column_quads) = (depth.len.div_ceil(4), columns.len.div_ceil(4));
-        for block in 0..self.count() / 16 {
-            let (line, first_column) = (block / column_quads, block % column_quads * 4);
+        let Matrices { stack: [outer, inner], depth, columns, .. } = self;
+        let (depth_quads, row) = (depth.len.div_ceil(4), columns.len.next_multiple_of(4));
+        for line in 0..outer.len * inner.len * depth_quads {
             let (matrix, first_step) = (line / depth_quads, line % depth_quads * 4);
             let start = matrix / inner.len * outer.stride as usize + matrix % inner.len * inner.stride as usize;
-            for step in first_step..depth.len.min(first_step + 4) {
-                for column in first_column..columns.len.min(first_column + 4) {
+            for column in 0..columns.len {
+                for step in first_step..depth.len.min(first_step + 4) {
                     let source = start + step * depth.stride as usize + column * columns.stride as usize;
-                    copy(source, block * 16 + step % 4 * 4 + column % 4);
+                    copy(source, (line * 4 + step % 4) * row + column);
                 }
             }
         }
@@ -52,7 +56,7 @@ pub struct Form {
     pub source: DType,
     pub format: Format,
     /// Without them the elements keep their order.
-    pub blocks: Option<Blocks>,
+    pub matrices: Option<Matrices>,
 }
 
 pub struct Weight {
@@ -68,11 +72,11 @@ impl Weight {
     pub fn contents(&self) -> Result<Buffer> {
         let (source, mut contents) = (self.storage.bytes()?, Buffer::new(self.bytes as usize)?);
         let halved = self.form.format == Format::HALF;
-        if self.form.blocks.is_none() && !halved {
+        if self.form.matrices.is_none() && !halved {
             contents[..source.len()].copy_from_slice(source);
             return Ok(contents);
         }
-        let zero_point = self.form.blocks.as_ref().map_or(0.0, |blocks| blocks.zero_point as f32);
+        let zero_point = self.form.matrices.as_ref().map_or(0.0, |matrices| matrices.zero_point as f32);
         let mut copy = |from: usize, to: usize| {
             let value = match self.form.source {
                 DType::I8 => f32::from(source[from] as i8) - zero_point,
@@ -84,8 +88,8 @@ impl Weight {
                 false => cast_slice_mut(&mut contents)[to] = value,
             }
         };
-        match &self.form.blocks {
-            Some(blocks) => blocks.each(&mut copy),
+        match &self.form.matrices {
+            Some(matrices) => matrices.each(&mut copy),
             None => (0..source.len() / size_of::<f32>()).for_each(|at| copy(at, at)),
         }
         Ok(contents)

@@ -1,10 +1,16 @@
 //! The shader for each operator, a file for each kind.
 
 mod elementwise;
+mod epilogue;
 mod movement;
 mod product;
 mod reduction;
+mod rows;
+mod tiling;
 
+pub use epilogue::shed_stages;
+
+use super::Target;
 use super::compiler::Compiler;
 use super::shader::{Access, Operand, Shader, WORKGROUP, wgsl};
 use crate::graph::passes::Pass;
@@ -33,17 +39,19 @@ pub fn add(compiler: &mut Compiler, node: &Node) -> Result<()> {
         Op::Concat(op) => movement::concat(compiler, op.axis, inputs, output),
         Op::Conv(op) => product::conv(compiler, op, inputs, output),
         Op::Depthwise(op) => product::depthwise(compiler, op, inputs, output),
+        Op::DynamicSlice(op) => movement::dynamic_slice(compiler, op, node),
         Op::Gather(op) => movement::gather(compiler, op, node),
         Op::GatherNd(_) => movement::gather_nd(compiler, node),
         Op::Lookup(_) | Op::Quantize(_) => bail!(Unsupported, "{QUANTIZED}"),
         Op::Lrn(op) => reduction::lrn(compiler, op, &inputs[0], output),
         Op::MatMul(op) => product::matmul(compiler, op, inputs, output),
-        Op::Normalize(op) => reduction::normalize(compiler, op, inputs, output),
+        Op::Normalize(op) => rows::normalize(compiler, op, inputs, output),
+        Op::OneHot(op) => movement::one_hot(compiler, op, inputs, output),
         Op::Pad(op) => movement::pad(compiler, op, inputs, output),
         Op::Pool(op) => reduction::pool(compiler, op, &inputs[0], output),
         Op::Reduce(op) => reduction::reduce(compiler, op, &inputs[0], output),
         Op::Resize(op) => movement::resize(compiler, op, &inputs[0], output),
-        Op::Softmax(op) => reduction::softmax(compiler, op, &inputs[0], output),
+        Op::Softmax(op) => rows::softmax(compiler, op, &inputs[0], output),
         Op::TransposeConv(op) => product::transpose_conv(compiler, op, inputs, output),
         Op::View(op) => movement::view(compiler, op, &inputs[0], output),
         op => bail!(Unsupported, "there is no shader for {}", op.name()),
@@ -74,12 +82,20 @@ fn map(compiler: &mut Compiler, mut shader: Shader, count: usize) -> Result<()> 
 /// About as many invocations as keep a GPU busy.
 const ENOUGH_INVOCATIONS: usize = 8192;
 
-/// Has several invocations share each loop of `steps`, if there are too few `loops` to fill a GPU. Gives how many.
-fn team(shader: &mut Shader, loops: usize, steps: usize) -> usize {
-    let helps = |size: &usize| steps >= 4 * size && loops.saturating_mul(*size) <= 4 * ENOUGH_INVOCATIONS;
-    let size = [WORKGROUP, 8].into_iter().find(helps).unwrap_or(1);
-    shader.constant("TEAM", size).add(wgsl!("team"));
+/// How many invocations should share each loop of `steps`: enough to fill a GPU with these `loops`, and `least` if they can.
+fn team_size(target: &Target, loops: usize, steps: usize, least: usize) -> usize {
+    let (mut size, most) = (1, if target.is_software { 1 } else { WORKGROUP });
+    while size < most && steps >= 8 * size && (size < least || loops.saturating_mul(size) < ENOUGH_INVOCATIONS) {
+        size *= 4;
+    }
     size
+}
+
+/// Adds shaders/team.wgsl, and `team_total`.
+fn team(shader: &mut Shader, size: usize, spread: bool) {
+    const ALONE: &str = "fn team_total(id: i32, own: Total) -> Total { return own; }";
+    shader.constant("TEAM", size).constant("SPREAD", spread).add(wgsl!("team"));
+    shader.add(if size > 1 { wgsl!("team_total") } else { ALONE });
 }
 
 /// Adds shaders/window.wgsl for an image of height and width `input`, and an output of `output`.

@@ -6,7 +6,10 @@ use crate::error::Result;
 use crate::gpu::compiler::Compiler;
 use crate::gpu::shader::{Access, Operand, Shader, wgsl};
 use crate::graph::{Node, Tensor};
+use crate::kernels::copy::Axis;
+use crate::ops::dynamic_slice::DynamicSlice;
 use crate::ops::gather::Gather;
+use crate::ops::one_hot::OneHot;
 use crate::ops::pad::{Pad, PadMode};
 use crate::ops::resize::Resize;
 use crate::ops::view::View;
@@ -78,13 +81,30 @@ pub fn pad(compiler: &mut Compiler, op: &Pad, inputs: &[Tensor], y: &Tensor) -> 
     map(compiler, shader, y.ty.count())
 }
 
+/// Defines `indices_at(at)`. A float is truncated, and NaN is out of any range.
+fn read_indices(shader: &mut Shader, indices: &Operand, access: Access) {
+    let index = if indices.format.is_float() { "saturated(v, -0x7fffffff, 0x7fffffff)" } else { "v" };
+    shader.read("indices", indices, access);
+    shader.add(&format!("fn indices_at(at: vec4i) -> vec4i {{ let v = indices_read(at); return {index}; }}"));
+}
+
+pub fn one_hot(compiler: &mut Compiler, op: &OneHot, inputs: &[Tensor], y: &Tensor) -> Result<()> {
+    let [_, depth, inner] = y.ty.shape.around(op.axis);
+    let mut shader = writing(compiler, y, true)?;
+    read_indices(&mut shader, &compiler.input(&inputs[0])?, Access::Scattered);
+    shader.read("on", &compiler.input(&inputs[1])?, Access::Same);
+    shader.read("off", &compiler.input(&inputs[2])?, Access::Same);
+    shader.sizes(&[("depth", depth), ("inner", inner)]).add(wgsl!("one_hot"));
+    map(compiler, shader, y.ty.count())
+}
+
 /// A shader that picks slices of `inner` elements from a table, which is a weight if it is constant.
 fn picking(compiler: &mut Compiler, node: &Node, inner: usize) -> Result<Shader> {
     let (x, access) = (&node.inputs[0], Access::in_runs(&[inner]));
     let mut shader = writing(compiler, &node.outputs[0], true)?;
     let table = if compiler.is_constant(x) { compiler.constant(x, None, true)? } else { compiler.input(x)? };
     let indices_access = if access == Access::Quad { Access::Same } else { access };
-    shader.read("x", &table, access).read("indices", &compiler.input(&node.inputs[1])?, indices_access);
+    read_indices(shader.read("x", &table, access), &compiler.input(&node.inputs[1])?, indices_access);
     shader.faults(compiler.next_dispatch()).sizes(&[("inner", inner)]);
     Ok(shader)
 }
@@ -103,6 +123,16 @@ pub fn gather_nd(compiler: &mut Compiler, node: &Node) -> Result<()> {
     let axes: Vec<[usize; 4]> = dims.iter().map(|&dim| [dim; 4]).collect();
     let mut shader = picking(compiler, node, inner.iter().product())?;
     shader.table("axes", &axes).constant("DEPTH", dims.len()).add(wgsl!("gather_nd"));
+    map(compiler, shader, node.outputs[0].ty.count())
+}
+
+pub fn dynamic_slice(compiler: &mut Compiler, op: &DynamicSlice, node: &Node) -> Result<()> {
+    let (x, strides) = (node.inputs[0].ty.shape, node.inputs[0].ty.shape.strides());
+    let axes: Vec<[usize; 4]> = (0..x.len()).map(|axis| [x[axis] - op.size[axis], strides[axis], 0, 0]).collect();
+    let block: Vec<Axis> = op.size.iter().zip(strides).map(|(&len, by)| Axis { len, stride: by as isize }).collect();
+    let mut shader = picking(compiler, node, 1)?;
+    shader.strided("within_block", &block).table("axes", &axes).constant("RANK", axes.len());
+    shader.constant("CLAMPS", op.clamps).add(wgsl!("dynamic_slice"));
     map(compiler, shader, node.outputs[0].ty.count())
 }
 

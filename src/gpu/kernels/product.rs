@@ -1,21 +1,21 @@
 //! Convolutions and matrix products, with their epilogues. 8-bit weights are widened; data is never quantized.
 
-use super::elementwise::{PRELU, binary, clamped, unary};
-use super::{ENOUGH_INVOCATIONS, QUANTIZED, map, team, window, writing};
+use super::tiling::Extents;
+use super::{QUANTIZED, epilogue, map, window, writing};
+use crate::ensure;
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;
 use crate::gpu::shader::{Access, Operand, Shader, broadcast_axes, wgsl};
-use crate::gpu::weights::Blocks;
+use crate::gpu::weights::Matrices;
 use crate::graph::Tensor;
 use crate::kernels::copy::Axis;
 use crate::ops::conv::{Conv, FilterLayout};
 use crate::ops::depthwise::Depthwise;
-use crate::ops::epilogue::{Epilogue, Stage};
+use crate::ops::epilogue::Epilogue;
 use crate::ops::matmul::MatMul;
 use crate::ops::transpose_conv::TransposeConv;
 use crate::ops::window::Slide;
 use crate::tensor::{DType, Shape, TensorType};
-use crate::{bail, ensure};
 
 const SINGLE: Axis = Axis { len: 1, stride: 0 };
 
@@ -25,7 +25,7 @@ fn axis(len: usize, stride: usize) -> Axis {
 
 /// What shaders/product.wgsl computes: for each batch, `rows` of the input times a matrix of `weights`.
 struct Product<'a> {
-    weights: Blocks,
+    weights: Matrices,
     rows: usize,
     /// For each batch: where its input starts, and which matrix it takes.
     x_batches: Vec<Axis>,
@@ -42,9 +42,9 @@ struct Window<'a> {
     transposed: bool,
 }
 
-fn blocks(weights: &Tensor, matrices: [Axis; 2], depth: Axis, columns: Axis) -> Blocks {
+fn matrices(weights: &Tensor, stack: [Axis; 2], depth: Axis, columns: Axis) -> Matrices {
     let quant = weights.ty.quant.filter(|_| weights.ty.dtype != DType::F32);
-    Blocks { matrices, depth, columns, zero_point: quant.map_or(0, |quant| quant.zero_point) }
+    Matrices { stack, depth, columns, zero_point: quant.map_or(0, |quant| quant.zero_point) }
 }
 
 pub fn conv(compiler: &mut Compiler, op: &Conv, inputs: &[Tensor], y: &Tensor) -> Result<()> {
@@ -52,11 +52,11 @@ pub fn conv(compiler: &mut Compiler, op: &Conv, inputs: &[Tensor], y: &Tensor) -
     let (taps, groups) = (height * width, x[3].checked_div(depth).unwrap_or(1));
     let (down, across) = if op.layout == FilterLayout::Hwio { (outputs, 1) } else { (1, taps * depth) };
     let columns = outputs / groups;
-    let matrices = [axis(groups, columns * across), axis(taps, depth * down)];
+    let stack = [axis(groups, columns * across), axis(taps, depth * down)];
     let stays = |slide: &Slide| slide.stride == 1 && slide.before == 0;
     let is_pointwise = taps == 1 && op.slides.iter().all(stays) && x[1..3] == y.ty.shape[1..3];
     let product = Product {
-        weights: blocks(&inputs[1], matrices, axis(depth, down), axis(columns, across)),
+        weights: matrices(&inputs[1], stack, axis(depth, down), axis(columns, across)),
         rows: y.ty.count() / outputs,
         x_batches: vec![axis(groups, depth)],
         w_batches: vec![axis(groups, 1)],
@@ -72,7 +72,7 @@ pub fn transpose_conv(compiler: &mut Compiler, op: &TransposeConv, inputs: &[Ten
     let taps = size[0] * size[1];
     let (tap_stride, across) = if op.outputs_first { (depth, taps * depth) } else { (columns * depth, depth) };
     let product = Product {
-        weights: blocks(&inputs[1], [SINGLE, axis(taps, tap_stride)], axis(depth, 1), axis(columns, across)),
+        weights: matrices(&inputs[1], [SINGLE, axis(taps, tap_stride)], axis(depth, 1), axis(columns, across)),
         rows: y.ty.count() / columns,
         x_batches: Vec::new(),
         w_batches: Vec::new(),
@@ -87,13 +87,13 @@ pub fn matmul(compiler: &mut Compiler, op: &MatMul, inputs: &[Tensor], y: &Tenso
     let (x_batch, w_batch, batch) = (batch_of(&inputs[0])?, batch_of(&inputs[1])?, batch_of(y)?);
     let (depth, columns) = (inputs[0].ty.shape.channels(), y.ty.shape.channels());
     let (down, across) = if op.transposed { (1, depth) } else { (columns, 1) };
-    let matrices = [axis(w_batch.count(), depth * columns), SINGLE];
+    let stack = [axis(w_batch.count(), depth * columns), SINGLE];
     // With one matrix of weights, all rows form one product.
     let batches = |own: &Shape| if w_batch.count() == 1 { Vec::new() } else { broadcast_axes(own, &batch) };
     let rows = y.ty.count() / columns / if w_batch.count() == 1 { 1 } else { batch.count() };
     let in_elements = |own: Axis| axis(own.len, own.stride as usize * rows * depth);
     let product = Product {
-        weights: blocks(&inputs[1], matrices, axis(depth, down), axis(columns, across)),
+        weights: matrices(&inputs[1], stack, axis(depth, down), axis(columns, across)),
         rows,
         x_batches: batches(&x_batch).into_iter().map(in_elements).collect(),
         w_batches: batches(&w_batch),
@@ -107,32 +107,24 @@ impl Product<'_> {
     fn add(self, compiler: &mut Compiler, epilogue: &Epilogue, inputs: &[Tensor], y: &Tensor) -> Result<()> {
         let Product { weights, rows, x_batches, w_batches, y_batch, window: sliding } = self;
         let (x, depth, columns) = (inputs[0].ty.shape, weights.depth.len, weights.columns.len);
-        let (batches, column_quads) = (y.ty.count() / (rows * columns), columns.div_ceil(4));
+        let extents = Extents {
+            batches: y.ty.count() / (rows * columns),
+            rows,
+            column_quads: columns.div_ceil(4),
+            depth_quads: depth.div_ceil(4),
+            taps: weights.stack[1].len,
+            spacing: sliding.as_ref().filter(|own| own.transposed).map(|own| own.slides[1].stride),
+        };
         let mut shader = start(compiler, epilogue, inputs, y, weights, Access::in_runs(&[depth]))?;
-
-        // The largest tile that leaves enough invocations.
-        let quads = batches * rows * column_quads;
-        let tall = rows >= 4 && quads / 4 >= ENOUGH_INVOCATIONS / 2;
-        let wide = tall && column_quads.is_multiple_of(2) && quads / 8 >= ENOUGH_INVOCATIONS / 2;
-        let spacing = sliding.as_ref().filter(|own| own.transposed).map_or(1, |own| own.slides[1].stride.min(4));
-        let tiles_down = if tall { rows.div_ceil(4 * spacing) * spacing } else { rows };
-        let across = if wide { column_quads / 2 } else { column_quads };
-        let patch_width = (1..=12).rfind(|width| across.is_multiple_of(*width)).unwrap_or(1);
-        let tiles = batches * tiles_down * across;
-        let team = team(&mut shader, tiles, if tall || tiles >= ENOUGH_INVOCATIONS / 4 { 0 } else { depth / 4 });
-
-        shader.constant("TALL", tall).constant("WIDE", wide).constant("SPACING", spacing);
         shader.constant("RAGGED", !depth.is_multiple_of(4)).constant("POINTWISE", sliding.is_none());
-        shader.sizes(&[("tiles", tiles), ("tiles_down", tiles_down), ("patch_width", patch_width)]);
-        shader.sizes(&[("patches", across / patch_width), ("rows", rows), ("y_batch", y_batch)]);
-        shader.sizes(&[("depth", depth), ("depth_quads", depth.div_ceil(4))]);
+        shader.sizes(&[("rows", rows), ("y_batch", y_batch), ("depth", depth), ("depth_quads", extents.depth_quads)]);
         shader.strided("x_batch", &x_batches).strided("w_batch", &w_batches);
         match sliding {
             Some(own) => own.add(&mut shader, &x[1..], &y.ty.shape[1..]),
             None => Window { slides: &[STILL; 2], size: [1, 1], transposed: false }.add(&mut shader, &[1; 2], &[1; 2]),
         }
-        shader.add(wgsl!("product"));
-        compiler.dispatch(shader, tiles * team)
+        let invocations = extents.tile(&compiler.target, shader.add(wgsl!("product")));
+        compiler.dispatch(shader, invocations)
     }
 }
 
@@ -149,11 +141,15 @@ pub fn depthwise(compiler: &mut Compiler, op: &Depthwise, inputs: &[Tensor], y: 
     let (x, [height, width, columns]) = (inputs[0].ty.shape, inputs[1].ty.shape.fixed("the filter")?);
     let (rows, multiplier) = (y.ty.count() / columns, columns / x[3]);
     let access = if multiplier == 1 { Access::in_runs(&[columns]) } else { Access::Scattered };
-    let weights = blocks(&inputs[1], [SINGLE; 2], axis(height * width, columns), axis(columns, 1));
+    let weights = matrices(&inputs[1], [SINGLE; 2], axis(height * width, columns), axis(columns, 1));
     let mut shader = start(compiler, &op.epilogue, inputs, y, weights, access)?;
     Window { slides: &op.slides, size: [height, width], transposed: false }.add(&mut shader, &x[1..], &y.ty.shape[1..]);
-    shader.constant("TALL", true).constant("MULTIPLIER", multiplier).sizes(&[("rows", rows)]).add(wgsl!("depthwise"));
-    compiler.dispatch(shader, rows.div_ceil(4) * columns.div_ceil(4))
+    let (across, lines) = (&op.slides[1], rows / y.ty.shape[2]);
+    let (strips, jump) =
+        (across.output.div_ceil(4), if across.dilation == 1 { across.stride.min(width) } else { width });
+    shader.constant("TALL", true).constant("MULTIPLIER", multiplier).constant("JUMP", jump);
+    shader.sizes(&[("rows", rows), ("lines", lines), ("strips", strips)]).add(wgsl!("depthwise"));
+    compiler.dispatch(shader, lines * strips * columns.div_ceil(4))
 }
 
 /// A shader with a product's operands, and shaders/tile.wgsl to store its sums.
@@ -162,7 +158,7 @@ fn start(
     epilogue: &Epilogue,
     inputs: &[Tensor],
     y: &Tensor,
-    weights: Blocks,
+    weights: Matrices,
     access: Access,
 ) -> Result<Shader> {
     let (x, columns) = (&inputs[0], weights.columns.len);
@@ -170,65 +166,28 @@ fn start(
     ensure!(x.ty.dtype == DType::F32, Unsupported, "there is no shader for a product of {}", x.ty.dtype);
     let weights = match compiler.is_constant(&inputs[1]) {
         true => compiler.constant(&inputs[1], Some(weights), true)?,
+        false if inputs[1].ty.dtype == DType::F32 && weights.are_in_place() => compiler.input(&inputs[1])?,
         false => pack(compiler, &inputs[1], &weights)?,
     };
     let mut shader = writing(compiler, y, columns.is_multiple_of(4))?;
     shader.read("x", &compiler.input(x)?, access).read("w", &weights, Access::Quad);
     shader.sizes(&[("columns", columns), ("column_quads", columns.div_ceil(4))]);
     shader.sizes(&[("x_row", x.ty.shape.channels()), ("y_row", y.ty.shape.channels())]).add(wgsl!("tile"));
-    add_epilogue(compiler, &mut shader, epilogue, &inputs[2..], &y.ty.shape)?;
+    epilogue::add(compiler, &mut shader, epilogue, &inputs[2..], (&y.ty.shape, Access::in_runs(&[columns])))?;
     Ok(shader)
 }
 
 /// Lays out weights that a run computes, such as the keys and values of attention.
-fn pack(compiler: &mut Compiler, weights: &Tensor, blocks: &Blocks) -> Result<Operand> {
-    let Blocks { matrices, depth, columns, zero_point } = blocks;
-    let packed = compiler.temporary(TensorType::new(DType::F32, &[blocks.count()])?, true)?;
+fn pack(compiler: &mut Compiler, weights: &Tensor, matrices: &Matrices) -> Result<Operand> {
+    let Matrices { stack, depth, columns, zero_point } = matrices;
+    let packed = compiler.temporary(TensorType::new(DType::F32, &[matrices.count()])?, true)?;
     let mut shader = Shader::default();
     shader.write(&packed, true).read("x", &compiler.input(weights)?, Access::Scattered);
-    shader.strided("matrix_start", matrices).float("zero_point", *zero_point as f32);
-    shader.sizes(&[("depth", depth.len), ("depth_quads", depth.len.div_ceil(4))]);
+    shader.strided("matrix_start", stack).float("zero_point", *zero_point as f32);
+    shader.sizes(&[("depth", depth.len), ("padded_depth", depth.len.next_multiple_of(4))]);
     shader.sizes(&[("columns", columns.len), ("column_quads", columns.len.div_ceil(4))]);
     shader.sizes(&[("depth_stride", depth.stride as usize), ("column_stride", columns.stride as usize)]);
     shader.add(wgsl!("pack"));
-    map(compiler, shader, blocks.count())?;
+    map(compiler, shader, matrices.count())?;
     Ok(packed)
-}
-
-/// Defines `epilogue(sum, at)`.
-fn add_epilogue(
-    compiler: &mut Compiler,
-    shader: &mut Shader,
-    epilogue: &Epilogue,
-    operands: &[Tensor],
-    shape: &Shape,
-) -> Result<()> {
-    let mut values = Vec::new();
-    for tensor in operands {
-        let (mut operand, count) = (compiler.input(tensor)?, tensor.ty.count());
-        operand.ty.shape = if count == shape.count() { *shape } else { Shape::new(&[count])? };
-        values.push(shader.broadcast(&operand, shape));
-    }
-    let mut values = values.into_iter();
-    let mut next = || values.next().expect("`infer` counts the operands");
-    let mut body = String::new();
-    for (is_given, sign) in [(epilogue.scale, '*'), (epilogue.bias, '+')] {
-        if is_given {
-            body += &format!("r {sign}= {};\n", next());
-        }
-    }
-    body += &format!("r = {};\n", clamped(shader, "r", epilogue.clamp));
-    for stage in &epilogue.stages {
-        let operand = if stage.has_operand() { next() } else { "r".into() };
-        let (result, swapped) = match stage {
-            Stage::Unary(op) => (unary(shader, op, DType::F32)?, false),
-            Stage::Binary { op, swapped } => (clamped(shader, binary(op.function, DType::F32)?, op.clamp), *swapped),
-            Stage::Prelu => (PRELU.into(), false),
-            Stage::Lookup => bail!(Unsupported, "{QUANTIZED}"),
-        };
-        let [own, other] = if swapped { ["u", "v"] } else { ["v", "u"] };
-        body += &format!("{{ let {own} = r; let {other} = {operand}; r = {result}; }}\n");
-    }
-    shader.add(&format!("fn epilogue(sum: vec4f, at: vec4i) -> vec4f {{\nvar r = sum;\n{body}return r;\n}}"));
-    Ok(())
 }

@@ -1,22 +1,38 @@
-// An invocation computes one quad of channels for four pixels, which share its weights.
-fn input_quad(pixel: i32, channels: vec4i) -> vec4f {
-  return select(vec4f(), x_read(max(pixel, 0) * p.x_row + channels), pixel >= 0);
+// An invocation computes one quad of channels for a strip of four pixels. From one tap to that JUMP further along a line,
+// each pixel needs the input that its neighbour had, so only one is loaded.
+fn input_quad(line_start: i32, x: i32, channels: vec4i) -> vec4f {
+  let inside = clamp(x, 0, p.input_x - 1);
+  return select(vec4f(), x_read((line_start + inside) * p.x_row + channels), x == inside);
 }
 
 fn run(id: i32) {
   let quad = id % p.column_quads;
-  let rows = id / p.column_quads * 4 + QUAD;
-  if (rows.x >= p.rows) { return; }
-  let windows = windows_of(min(rows, vec4(p.rows - 1)));
+  let first = id / p.column_quads % p.strips * 4;
+  let line = id / p.column_quads / p.strips;
+  if (line >= p.lines) { return; }
   let channels = positions(quad, p.columns) / MULTIPLIER;
+  let top = line % p.output_y * p.stride_y - p.before_y;
+  let stride = p.stride_x;
   var sum = mat4x4f();
-  for (var tap = 0; tap < TAPS_Y * TAPS_X; tap++) {
-    let pixels = pixels_under(windows, vec4(tap / TAPS_X), vec4(tap % TAPS_X));
-    let w = w_quad((tap / 4 * p.column_quads + quad) * 4 + tap % 4);
-    sum[0] = fma(input_quad(pixels.x, channels), w, sum[0]);
-    sum[1] = fma(input_quad(pixels.y, channels), w, sum[1]);
-    sum[2] = fma(input_quad(pixels.z, channels), w, sum[2]);
-    sum[3] = fma(input_quad(pixels.w, channels), w, sum[3]);
+  for (var tap_y = 0; tap_y < TAPS_Y; tap_y++) {
+    let y = top + tap_y * p.dilation_y;
+    if (y < 0 || y >= p.input_y) { continue; }
+    let start = (line / p.output_y * p.input_y + y) * p.input_x;
+    for (var phase = 0; phase < JUMP; phase++) {
+      var x = first * stride - p.before_x + phase * p.dilation_x;
+      var a = input_quad(start, x, channels);
+      var b = input_quad(start, x + stride, channels);
+      var c = input_quad(start, x + 2 * stride, channels);
+      for (var tap_x = phase; tap_x < TAPS_X; tap_x += JUMP) {
+        let d = input_quad(start, x + 3 * stride, channels);
+        let w = w_quad((tap_y * TAPS_X + tap_x) * p.column_quads + quad);
+        sum = mat4x4f(fma(a, w, sum[0]), fma(b, w, sum[1]), fma(c, w, sum[2]), fma(d, w, sum[3]));
+        a = b;
+        b = c;
+        c = d;
+        x += stride;
+      }
+    }
   }
-  store_tile(0, rows, quad, sum);
+  store_tile(0, select(vec4(p.rows), line * p.output_x + first + QUAD, first + QUAD < vec4(p.output_x)), quad, sum);
 }

@@ -1,10 +1,10 @@
 // Each team combines `p.steps` terms into one quad of the output.
 fn run(id: i32) {
-  let quad = id / TEAM;
+  let quad = team_of(id);
   let at = positions(min(quad, p.quads - 1), p.count);
   let origin = locate(at);
   var total = Total(p.identity);
-  for (var step = id % TEAM; step < p.steps; step += TEAM) { total = combine(total, term(origin, step)); }
+  for (var step = member_of(id); step < p.steps; step += TEAM) { total = combine(total, term(origin, step)); }
   total = team_total(id, total);
-  if (id % TEAM == 0 && quad < p.quads) { y_write(4 * quad, 4, finish(total, origin)); }
+  if (member_of(id) == 0 && quad < p.quads) { y_write(4 * quad, 4, finish(total, origin)); }
 }

@@ -13,20 +13,20 @@ fn total_of(v: vec4f, quad: i32) -> Total {
 }
 
 fn run(id: i32) {
-  let start = min(id / TEAM, p.rows - 1) * p.length;
+  let start = min(team_of(id), p.rows - 1) * p.length;
   let quads = (p.length + 3) / 4;
   var total = vec2(0, LOWEST);
-  for (var quad = id % TEAM; quad < quads; quad += TEAM) {
+  for (var quad = member_of(id); quad < quads; quad += TEAM) {
     total = combine(total, total_of(value(start + positions(quad, p.length)), quad));
   }
   let center = center_of(team_total(id, total));
   total = vec2(0, LOWEST);
-  for (var quad = id % TEAM; quad < quads; quad += TEAM) {
+  for (var quad = member_of(id); quad < quads; quad += TEAM) {
     total = combine(total, total_of(term(value(start + positions(quad, p.length)) - center), quad));
   }
   let spread = team_total(id, total).x;
-  if (id / TEAM >= p.rows) { return; }
-  for (var quad = id % TEAM; quad < quads; quad += TEAM) {
+  if (team_of(id) >= p.rows) { return; }
+  for (var quad = member_of(id); quad < quads; quad += TEAM) {
     let at = start + positions(quad, p.length);
     y_write(at.x, p.length - 4 * quad, result(value(at) - center, spread, at));
   }

@@ -1,15 +1,6 @@
-// TEAM neighbouring invocations share one long loop, and `combine` their results.
-var<workgroup> shares: array<Total, WORKGROUP>;
+// TEAM invocations of a workgroup share one long loop. They are neighbours unless SPREAD, when neighbours belong to
+// neighbouring teams. A kernel chooses whichever lets neighbours read neighbouring quads.
+const TEAMS = WORKGROUP / TEAM;
 
-fn team_total(id: i32, own: Total) -> Total {
-  if (TEAM == 1) { return own; }
-  let local = id % WORKGROUP;
-  workgroupBarrier();
-  shares[local] = own;
-  for (var half = TEAM / 2; half > 0; half /= 2) {
-    workgroupBarrier();
-    if (local % TEAM < half) { shares[local] = combine(shares[local], shares[local + half]); }
-  }
-  workgroupBarrier();
-  return shares[local - local % TEAM];
-}
+fn team_of(id: i32) -> i32 { return select(id / TEAM, id / WORKGROUP * TEAMS + id % TEAMS, SPREAD); }
+fn member_of(id: i32) -> i32 { return select(id % TEAM, id % WORKGROUP / TEAMS, SPREAD); }

@@ -1,0 +1,81 @@
+// The GPU against the CPU, on the operators' cases and on layers that need each tiling.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { cases } from '../../support/cases/index.mjs';
+import { layers } from '../../support/gpu/layers.mjs';
+import { openPage } from '../../support/gpu/session.mjs';
+
+/** Shares of an output's largest value. Integers must be equal. */
+const TOLERANCE = { f32: 1e-5, f16: 4e-3 };
+/** With 8-bit weights the CPU rounds the data to 8 bits too, as LiteRT does. The GPU does not. */
+const HYBRID_TOLERANCE = 2e-2;
+
+const manual = fs.readFileSync(new URL('../../../docs/webgpu.md', import.meta.url), 'utf8');
+const documented = /## Operators\n\n.+?\n\n(.+?)\n\n/s.exec(manual)[1].match(/\w+/g);
+
+const inPage = openPage();
+
+const tensorsOf = ({ nodes }) => nodes.flatMap(({ inputs, outputs }) => [...inputs, ...outputs]).filter(Boolean);
+const isHybrid = ({ nodes }) =>
+  nodes.some(({ op, inputs: [x, weights] }) => /^(CONV_2D|FULLY|BATCH_MATMUL)/.test(op) && !x.quant && weights.quant);
+
+const isPromised = (testCase) =>
+  testCase.nodes.every(({ op }) => documented.includes(op)) &&
+  testCase.nodes.at(-1).outputs.every(({ dtype }) => /^(float|bool)/.test(dtype)) &&
+  (isHybrid(testCase) ||
+    tensorsOf(testCase).every(({ dtype, quant }) => !quant && !/complex|uint32|uint64/.test(dtype)));
+
+function faultsOf(testCase, errors) {
+  const allowed = (precision) => (isHybrid(testCase) ? HYBRID_TOLERANCE : TOLERANCE[precision]);
+  const beyond = Object.entries(errors).filter(([precision, error]) => error > allowed(precision));
+  return beyond.map(([precision, error]) => `${testCase.name} is ${error} off in ${precision}`);
+}
+
+test("each of the operators' cases agrees with the CPU, or is refused at load", async () => {
+  const outcomes = await inPage(async ({ errorsOf }) => {
+    const { cases: all } = await import('/tests/support/cases/index.mjs');
+    // A loop rounds to halves on every trip, so its error has no bound.
+    const precisionsOf = ({ nodes }) => (nodes.some(({ op }) => op === 'WHILE') ? ['f32'] : undefined);
+    return Promise.all(all.map((testCase) => errorsOf(testCase, precisionsOf(testCase)).catch(String)));
+  });
+  const faults = cases.flatMap((testCase, index) => {
+    const outcome = outcomes[index];
+    if (typeof outcome !== 'string') return faultsOf(testCase, outcome);
+    const isRefusal = outcome.startsWith('UnsupportedError: WebGPU cannot run this model: ');
+    const isExcused = !isPromised(testCase) || outcome.endsWith('known only during a run');
+    return isRefusal && isExcused ? [] : `${testCase.name}: ${outcome}`;
+  });
+  assert.deepEqual(faults, []);
+  const ran = cases.filter((_, index) => typeof outcomes[index] !== 'string').flatMap(({ nodes }) => nodes);
+  const unproven = documented.filter((name) => !ran.some(({ op }) => op === name));
+  assert.deepEqual(unproven, []);
+});
+
+test('large layers agree with the CPU, with and without barriers, on grids of two dimensions', async () => {
+  const outcomes = await inPage(async ({ asSoftware, device, errorsOf, replacing }) => {
+    const { layers: all } = await import('/tests/support/gpu/layers.mjs');
+    const errorsIn = (precision) => () => Promise.all(all.map((layer) => errorsOf(layer, [precision])));
+    return replacing(device.limits, 'maxComputeWorkgroupsPerDimension', 47, async () => {
+      const [hardware, software] = [await asSoftware(false, errorsIn('f32')), await asSoftware(true, errorsIn('f16'))];
+      return hardware.map((errors, index) => ({ ...errors, ...software[index] }));
+    });
+  });
+  assert.deepEqual(
+    layers.flatMap((layer, index) => faultsOf(layer, outcomes[index])),
+    [],
+  );
+});
+
+test("a tensor may need more workgroups than a dispatch's first dimension holds", async () => {
+  const wrong = await inPage(async ({ device, input, ints, node, onGpu, runOnce, writeModel, graph }) => {
+    const length = 256 * device.limits.maxComputeWorkgroupsPerDimension + 1001;
+    const data = new Uint8Array(length).map((_, at) => at % 251);
+    const bytes = writeModel(
+      graph([node('REVERSE_V2', [input('uint8', [length]), { ...ints(0), data: [0] }], 'uint8')]),
+    );
+    const [output] = await runOnce(onGpu(bytes), [data]);
+    return data.findIndex((value, at) => output.data[length - 1 - at] !== value);
+  });
+  assert.equal(wrong, -1);
+});
