@@ -15,6 +15,8 @@ const DOORS = {
 
 const COMMON = { absWorkingDir: root, bundle: true, target: 'es2022', logLevel: 'warning' };
 
+const OUTSIDE_VITE = { 'import.meta.env': 'undefined' };
+
 function write(file, contents) {
   fs.mkdirSync(path.dirname(path.join(root, 'dist', file)), { recursive: true });
   fs.writeFileSync(path.join(root, 'dist', file), contents);
@@ -39,6 +41,16 @@ const virtual = (name, filter, contents) => ({
 
 const importable = (file) => JSON.stringify(`./${path.relative(root, file)}`);
 
+/** Every module that imports a build lies beside it, in dist/internal. */
+const buildsBeside = {
+  name: 'beside',
+  setup: (esbuild) =>
+    esbuild.onResolve({ filter: /^#build\// }, (found) => ({
+      path: `./${path.basename(found.path)}.js`,
+      external: true,
+    })),
+};
+
 /** In a partial build, plain SIMD stands in for relaxed, or else a module that throws. */
 const builds = virtual('build', /^#build\//, (specifier) => {
   const name = specifier.slice('#build/'.length);
@@ -53,23 +65,42 @@ const glue = virtual('glue', /^#glue$/, () => {
   return file ? `export * as bindings from ${importable(file)};` : 'export const bindings = null;';
 });
 
-/** Not minified: that would drop the comments by which other bundlers leave Node's modules alone. */
+/** Not minified: that would drop the comments by which other bundlers leave some imports alone. */
 async function buildModules() {
-  const engines = Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]);
-  const { metafile } = await build({
-    ...COMMON,
-    entryPoints: { ...DOORS, ...Object.fromEntries(engines) },
-    outdir: 'dist',
+  const options = { ...COMMON, outdir: 'dist', format: 'esm', metafile: true };
+  const doors = await build({
+    ...options,
+    entryPoints: DOORS,
     chunkNames: 'internal/[name]-[hash]',
     splitting: true,
-    format: 'esm',
     external: ['@tensorflow/tfjs-core'],
-    plugins: [builds, glue],
-    metafile: true,
+    plugins: [buildsBeside, glue],
   });
-  // Other bundlers copy this one as it is, so it imports nothing.
+  // Other bundlers may copy the rest as they are, so those import nothing.
+  const entryPoints = Object.fromEntries(Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]));
+  const engines = await build({ ...options, entryPoints, plugins: [builds] });
   await build({ ...COMMON, entryPoints: ['js/engine/worker.ts'], outfile: 'dist/internal/whippet-worker.js' });
-  return metafile.outputs;
+  await buildGpuDriver(doors.metafile.outputs['dist/lite.js'].exports.filter((name) => name.endsWith('Error')));
+  return { ...doors.metafile.outputs, ...engines.metafile.outputs };
+}
+
+/** The GPU's driver with its build, as a function of the error classes, which must be those of the page's door. */
+async function buildGpuDriver(errorNames) {
+  const { outputFiles } = await build({
+    ...COMMON,
+    entryPoints: ['js/gpu/index.ts'],
+    globalName: 'driver',
+    minify: true,
+    define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
+    plugins: [
+      virtual('errors', /\/errors\.js$/, () => `export const { ${errorNames.join(', ')} } = lent;`),
+      virtual('cpu', /\/builds\.js$/, () => 'export const importBuild = undefined;'),
+      builds,
+    ],
+    write: false,
+  });
+  const start = `(lent) => { ${outputFiles[0].text} return driver; }`;
+  write('internal/gpu-driver.js', `let started;\nexport default (errors) => (started ??= (${start})(errors));\n`);
 }
 
 /** Node's `import` goes through the copy that `require` loads, so that a process has one engine. */
@@ -80,7 +111,10 @@ async function buildForNode(outputs) {
     const source = fs
       .readFileSync(path.join(root, file), 'utf8')
       .replace(/\bimport\(("\.[^"]+")\)/g, 'Promise.resolve().then(() => require($1))');
-    const { code } = await transform(source, { format: 'cjs', define: { 'import.meta.url': 'undefined' } });
+    const { code } = await transform(source, {
+      format: 'cjs',
+      define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
+    });
     write(path.join('node', dir, `${name}.js`), code);
     if (!dir)
       write(`node/${name}.mjs`, `import door from './${name}.js';\nexport const { ${exports.join(', ')} } = door;\n`);
@@ -107,7 +141,7 @@ async function buildScript() {
       resolveDir: root,
     },
     external: ['#build/*'],
-    define: { 'import.meta.url': 'whippetInternal' },
+    define: { ...OUTSIDE_VITE, 'import.meta.url': 'whippetInternal' },
     plugins: [glue, globalTf],
     write: false,
   });

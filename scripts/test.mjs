@@ -16,13 +16,12 @@ function testInWasm(name, features, nodeArgs = '') {
   return runAside('cargo', [...CARGO_TEST, ...target], { env });
 }
 
-function testFolder(name) {
-  const folder = path.join('tests', name);
-  const files = fs
-    .readdirSync(path.join(root, folder), { recursive: true })
-    .filter((file) => file.endsWith('.test.mjs'));
-  const options = ['--test', '--test-reporter=spec', '--test-concurrency=2'];
-  run(process.execPath, [...options, ...files.toSorted().map((file) => path.join(folder, file))]);
+/** Runs the test files whose paths inside tests/ match. */
+function testFiles(pattern, ...flags) {
+  const paths = fs.readdirSync(path.join(root, 'tests'), { recursive: true });
+  const files = paths.filter((file) => file.endsWith('.test.mjs') && pattern.test(file));
+  const options = [...flags, '--test', '--test-reporter=spec', '--test-concurrency=2'];
+  run(process.execPath, [...options, ...files.toSorted().map((file) => path.join('tests', file))]);
 }
 
 /** The stages of a round run side by side. */
@@ -37,13 +36,15 @@ const ROUNDS = [
     'wasm-simd': () => testInWasm('simd', '+simd128'),
     'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
   },
-  { node: () => testFolder('node') },
+  { node: () => testFiles(/^node/) },
+  // Later versions have just run the relaxed build.
+  { 'node-relaxed': () => RELAXED_FLAG && testFiles(/^node.(tfjs|lite)/, RELAXED_FLAG) },
   {
     async browser() {
       // It imports npm packages, which may only just have been installed.
       const { requireBrowser } = await import('../tests/support/browser.mjs');
       for (const name of ['chromium', 'firefox']) requireBrowser(name);
-      testFolder('browser');
+      testFiles(/^browser/);
     },
   },
 ];

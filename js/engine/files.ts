@@ -16,11 +16,3 @@ export function hasWorkerScript(): boolean {
     return false;
   }
 }
-
-/** A build's `packed` text, taken from its module without running it. */
-export async function fetchPacked(build: string): Promise<string> {
-  const url = new URL(`${build}.js`, workerScript());
-  const packed = /["'](H4sI[\w+/=]+)/.exec(await (await fetch(url)).text())?.[1];
-  if (!packed) throw new Error(`${url} is not Whippet's engine. Bundle a service worker without code splitting.`);
-  return packed;
-}

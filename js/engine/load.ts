@@ -1,8 +1,7 @@
 // Chooses a build of the engine and starts it. Every door in a page shares that one instance.
-import { bindings as unthreadedBindings } from '#glue';
+import { importBuild } from './builds.js';
 import * as errors from './errors.js';
 import { hasRelaxedSimd, hasSimd, sharedMemoryObstacle } from './features.js';
-import { fetchPacked } from './files.js';
 import { WorkerPool } from './pool.js';
 import type { Bindings, Build } from './wasm.js';
 
@@ -12,13 +11,6 @@ export interface Engine {
   build: string;
   pool: WorkerPool;
 }
-
-const BUILDS = {
-  simd: () => import('#build/simd'),
-  'simd-threads': () => import('#build/simd-threads'),
-  relaxed: () => import('#build/relaxed'),
-  'relaxed-threads': () => import('#build/relaxed-threads'),
-};
 
 const ERRORS = {
   INVALID_MODEL: errors.InvalidModelError,
@@ -59,16 +51,6 @@ async function startBestBuild(): Promise<Engine> {
     throw error;
   });
   return build.started;
-}
-
-async function importBuild(name: keyof typeof BUILDS): Promise<Build> {
-  try {
-    return (await BUILDS[name]()).default;
-  } catch (error) {
-    // A service worker may not call import(), unless a bundler has replaced the call.
-    if (!('ServiceWorkerGlobalScope' in globalThis)) throw error;
-    return { bindings: unthreadedBindings, packed: await fetchPacked(name) };
-  }
 }
 
 /** Memory that workers can share, or the reason why there is none. */

@@ -1,4 +1,6 @@
 // whippet-ml/lite: runs .tflite and .circle models.
+import { importAsset } from '../engine/builds.js';
+import * as errors from '../engine/errors.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { shown } from '../engine/shown.js';
 import { checkMemoryLimit, loadOnCpu } from './cpu.js';
@@ -24,10 +26,22 @@ function checkCallbacks({ onProgress, signal }: LoadOptions): void {
   }
 }
 
+type Driver = typeof import('../gpu/index.js');
+
+/** Vite gets a copy that imports nothing, for the reason in ../engine/builds.ts. It throws the errors that it is lent. */
+async function importDriver(): Promise<Driver> {
+  if (import.meta.env?.PROD && !import.meta.env.SSR) {
+    const url = new URL('./internal/gpu-driver.js', import.meta.url);
+    return (await importAsset<(lent: typeof errors) => Driver>(url)).default(errors);
+  } else {
+    return import('../gpu/index.js');
+  }
+}
+
 async function loadOnGpu(file: Promise<Uint8Array>, options: LoadOptions): Promise<Model> {
   // The file may fail before anything awaits it, or after the device has.
   file.catch(() => {});
-  return (await import('../gpu/index.js')).loadOnGpu(file, options);
+  return (await importDriver()).loadOnGpu(file, options);
 }
 
 /** Loads a model, and refuses here one that could not run. Bytes that are passed in are copied before this returns. */

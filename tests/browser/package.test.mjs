@@ -7,6 +7,7 @@ import { after, before, describe, test } from 'node:test';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import * as vite from 'vite';
+import * as vite7 from 'vite7';
 import webpack from 'webpack';
 import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
 import { ISOLATED, launch, serve, visit } from '../support/browser.mjs';
@@ -29,6 +30,8 @@ const importMap = JSON.stringify({
 });
 const scriptTagApp = `tf.wasm.setThreadsCount(2);
   globalThis.result = tf.setBackend('wasm').then(() => [tf.wasm.getThreadsCount(), ...tf.add([1, 2], 3).dataSync()]);`;
+const serviceWorkerApp = (lite) => `import { runLite } from '${lite}';
+  onmessage = (event) => event.waitUntil(runLite().catch(String).then((result) => event.source.postMessage(result)));`;
 const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage = ({ data }) => resolve(data)))`;
 
 const project = installPackage({
@@ -57,8 +60,17 @@ const project = installPackage({
       serviceWorker.register(location.search.slice(1), { type: 'module' });
       serviceWorker.ready.then(({ active }) => active.postMessage('run'));
       globalThis.result = ${firstMessage('serviceWorker')};`,
-    'service.js': `import { runLite } from './plain-lite.js';
-      onmessage = (event) => event.waitUntil(runLite().catch(String).then((result) => event.source.postMessage(result)));`,
+    'service.js': serviceWorkerApp('./plain-lite.js'),
+    'bare-service.js': serviceWorkerApp('./lite.js'),
+
+    'extras.html': html('./extras.js'),
+    'extras.js': `import { loadModel, UnsupportedError } from 'whippet-ml/lite';
+      import script from './bare-service.js?worker&url';
+      const { serviceWorker } = navigator;
+      serviceWorker.register(script).then(({ installing }) => installing.postMessage('run'));
+      const onGpu = loadModel('/model.tflite', { device: 'webgpu' });
+      const refusal = onGpu.catch((error) => error instanceof UnsupportedError && error.message);
+      globalThis.result = Promise.all([${firstMessage('serviceWorker')}, refusal]);`,
 
     'tag.js': scriptTagApp,
     'classic-worker.html': html('start-classic-worker.js'),
@@ -83,17 +95,20 @@ const withEsbuild = (options) => async (outdir) => {
   fs.writeFileSync(path.join(outdir, 'index.html'), html('main.js'));
 };
 
+const withVite = (version) => async (outDir) => {
+  const rollupOptions = { input: ['index.html', 'extras.html'].map((page) => inProject(page)) };
+  const build = { outDir, rollupOptions, chunkSizeWarningLimit: Infinity };
+  await version.build({ root: project, customLogger, logLevel: 'warn', build });
+  assert.deepEqual(
+    viteWarnings.splice(0).filter((text) => !text.includes('PLUGIN_TIMINGS')),
+    [],
+  );
+};
+
 /** Each writes a site into the folder that it is given. */
 const BUNDLERS = {
-  async vite(outDir) {
-    await vite.build({
-      root: project,
-      customLogger,
-      logLevel: 'warn',
-      build: { outDir, chunkSizeWarningLimit: Infinity },
-    });
-    assert.deepEqual(viteWarnings.splice(0), []);
-  },
+  vite: withVite(vite),
+  'vite-7': withVite(vite7),
   async webpack(folder) {
     const config = { context: project, entry: './main.js', mode: 'production', output: { path: folder } };
     const stats = await promisify(webpack)({ ...config, performance: false });
@@ -136,9 +151,23 @@ for (const browserName of ['chromium', 'firefox']) {
 
     for (const name of Object.keys(BUNDLERS)) {
       test(`${name}, with threads, in a page and in a worker`, async () => {
-        assertPageAndWorker((await open('', { folder: await bundled(name) })).result, 2);
+        const folder = await bundled(name);
+        const { result, requests } = await open('', { folder });
+        assertPageAndWorker(result, 2);
+        // Without splitting, a bundle is all that a page may import.
+        if (name === 'esbuild') return;
+        const scripts = requests.filter((file) => file.endsWith('.js'));
+        const code = scripts.map((file) => fs.readFileSync(path.join(folder, file), 'utf8')).join();
+        assert.equal(new Set(code.match(/H4sI[\w+/]{200}/g)).size, 1, 'the number of builds that were fetched');
+        assert.ok(!code.includes('createComputePipeline'), 'GPU code was fetched');
       });
     }
+
+    test("Vite's copies of the builds serve a service worker, and the GPU's driver throws the door's errors", async () => {
+      const [inService, refusal] = (await open('extras.html', { folder: await bundled('vite'), mayLog: true })).result;
+      assertLite(inService, 1);
+      assert.match(refusal, /WebGPU/);
+    });
 
     for (const name of ['vite', 'webpack']) {
       test(`${name} keeps its threads under a strict CSP`, async () => {
@@ -198,12 +227,8 @@ for (const browserName of ['chromium', 'firefox']) {
     }
 
     test('a service worker, as it is and bundled', async () => {
-      const options = { absWorkingDir: project, entryPoints: ['service.js'], outfile: 'service.bundle.js' };
-      const plugin = {
-        name: 'bare',
-        setup: (build) => build.onResolve({ filter: /plain-lite/ }, () => ({ path: inProject('lite.js') })),
-      };
-      await esbuild.build({ ...options, bundle: true, format: 'esm', plugins: [plugin] });
+      const options = { absWorkingDir: project, entryPoints: ['bare-service.js'], outfile: 'service.bundle.js' };
+      await esbuild.build({ ...options, bundle: true, format: 'esm' });
       for (const script of ['service.js', 'service.bundle.js']) {
         assertLite((await open(`service.html?${script}`, { headers: { ...ISOLATED, ...STRICT } })).result, 1);
       }

@@ -1,4 +1,5 @@
 // The packed tarball in Node, and as the tools of a user's project see it.
+import { build } from 'esbuild';
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -62,6 +63,19 @@ test('importing on a server starts nothing, and running adds no process listener
   );
   assert.equal(result.onImport, 0);
   assert.deepEqual(result.after, result.before);
+});
+
+test('a bundle for a server works away from the package', async () => {
+  const folder = installPackage({ name: 'unused', packages: [] });
+  const contents = `import { runLite } from './lite.js'; runLite(${model}).then(JSON.stringify).then(console.log);`;
+  for (const [format, file] of [
+    ['cjs', 'server.cjs'],
+    ['esm', 'server.mjs'],
+  ]) {
+    const options = { stdin: { contents, resolveDir: project } };
+    await build({ ...options, bundle: true, platform: 'node', format, outfile: path.join(folder, file) });
+    assertLite(JSON.parse(execute(folder, process.execPath, file)), 2);
+  }
 });
 
 test('npm installs the tarball alone, and the doors without TF.js work', () => {

@@ -7,3 +7,8 @@ declare module '#build/*' {
 declare module '#glue' {
   export const bindings: import('./wasm.js').Bindings;
 }
+
+interface ImportMeta {
+  /** Vite replaces these with constants. */
+  readonly env?: { PROD: boolean; SSR: boolean };
+}

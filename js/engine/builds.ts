@@ -1,0 +1,46 @@
+// Imports a build of the engine for the CPU, however the package was bundled.
+//
+// Vite cannot split a worker's code: it inlines whatever the worker may import, or before version 8 refuses to build.
+// So Vite is shown the builds as assets instead. It drops the other branch only if the condition is written in place.
+import { bindings } from '#glue';
+import { UnsupportedError } from './errors.js';
+import { workerScript } from './files.js';
+import type { Build } from './wasm.js';
+
+export type CpuBuild = `${'simd' | 'relaxed'}${'' | '-threads'}`;
+
+/** Imports a module that a bundler has copied as it is. */
+export const importAsset = <T>(url: URL): Promise<{ default: T }> =>
+  import(/* webpackIgnore: true */ /* @vite-ignore */ url.href);
+
+export function importBuild(name: CpuBuild): Promise<Build> {
+  if (import.meta.env?.PROD && !import.meta.env.SSR) {
+    const url = {
+      simd: new URL('./simd.js', import.meta.url),
+      'simd-threads': new URL('./simd-threads.js', import.meta.url),
+      relaxed: new URL('./relaxed.js', import.meta.url),
+      'relaxed-threads': new URL('./relaxed-threads.js', import.meta.url),
+    }[name];
+    return orFetch(importAsset(url), () => url);
+  } else {
+    const start = {
+      simd: () => import('#build/simd'),
+      'simd-threads': () => import('#build/simd-threads'),
+      relaxed: () => import('#build/relaxed'),
+      'relaxed-threads': () => import('#build/relaxed-threads'),
+    }[name];
+    return orFetch(start(), () => new URL(`${name}.js`, workerScript()));
+  }
+}
+
+/** A service worker may not call import(), so it takes the wasm out of the module's text. */
+async function orFetch(module: Promise<{ default: Build }>, locate: () => URL): Promise<Build> {
+  try {
+    return (await module).default;
+  } catch (error) {
+    if (!('ServiceWorkerGlobalScope' in globalThis)) throw error;
+    const packed = /["'](H4sI[\w+/=]+)/.exec(await (await fetch(locate())).text())?.[1];
+    if (packed) return { bindings, packed };
+    throw new UnsupportedError(`${locate()} is not Whippet's engine. Bundle a service worker without code splitting.`);
+  }
+}
