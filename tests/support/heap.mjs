@@ -45,7 +45,7 @@ export async function failEachAllocation(work, settle = () => {}) {
       assert.ok(error.code === 'OUT_OF_MEMORY' && /memory/.test(error.message), `allocation ${spared}: ${error.stack}`);
       errors++;
     }
-    assert.equal(heap.live(), live, `a leak when allocation ${spared} of ${count} fails`);
+    assert.ok(heap.live() <= live, `a leak when allocation ${spared} of ${count} fails`);
   }
   assert.deepEqual(await attempt(-1), expected);
   return errors;

@@ -73,12 +73,12 @@ function draw({ dtype, shape }, { from, to }, random) {
   return Array.from({ length }, dtype === 'float16' ? half : /int|bool/.test(dtype) ? () => Math.floor(real()) : real);
 }
 
-function generator(name) {
+export function generator(name) {
   let state = [...name].reduce((hash, letter) => Math.imul(hash ^ letter.charCodeAt(0), 16777619), 2166136261) || 1;
   return () => ((state ^= state << 13), (state ^= state >>> 17), (state ^= state << 5), (state >>> 0) / 2 ** 32);
 }
 
-const nodesOf = ({ nodes }) =>
+export const nodesOf = ({ nodes }) =>
   nodes.flatMap((node) => [
     node,
     ...Object.values(node.options ?? {})
@@ -101,5 +101,5 @@ export function build({ graph, like, ...rest }) {
   });
   const circle = writeModel(graph, { circle: true });
   const bytes = nodes.some(({ op }) => op in CIRCLE_CODES) ? circle : writeModel(graph);
-  return { runs: 1, ...rest, nodes, bytes, circle, reference: like ? writeModel(like) : bytes, inputs };
+  return { runs: 1, ...rest, graph, nodes, bytes, circle, reference: like ? writeModel(like) : bytes, inputs };
 }
