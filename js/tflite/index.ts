@@ -49,7 +49,7 @@ function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
   if (dtype === 'bool') return { data: Uint8Array.from(values, (value) => Number(value !== 0)), shape };
   const isWide = dtype === 'int64' || dtype === 'uint64';
   if (!isWide && values instanceof ARRAYS[dtype]) return { data: values, shape };
-  const data = isWide ? ARRAYS[dtype].from(values, BigInt) : new ARRAYS[dtype](values);
+  const data = isWide ? new ARRAYS[dtype](BigInt64Array.from(values, BigInt)) : new ARRAYS[dtype](values);
   for (let at = 0; at < values.length && wanted === 'int32'; at++) {
     if (Number(data[at]) !== values[at]) {
       throw new InvalidInputError(`input "${name}" is ${dtype}, which cannot hold ${values[at]}`);
