@@ -24,7 +24,8 @@ pub fn quantize(from: Operand, words: &mut [u8], dtype: DType, quant: Quant, to:
         let (min, max) = (F32x4::splat(min as f32 - zero_point), F32x4::splat(max as f32 - zero_point));
         let (scale, rounder) = (F32x4::splat(quant.scale), F32x4::splat(ROUNDER + zero_point));
         lanes.floats::<false>(|real, _| {
-            let steps = F32x4::from_bits((real / scale).at_least(min).at_most(max).to_bits() & real.equal(real));
+            let steps = real / scale;
+            let steps = F32x4::from_bits(steps.at_least(min).at_most(max).to_bits() & steps.equal(steps));
             (steps + k!(0.5f32.next_down()).times_sign(steps)).trunc() + rounder
         });
     });
