@@ -119,9 +119,14 @@ impl<'a> Specializer<'a> {
         Lowering::run(self, index).map_err(|error| self.model.at_node(index, error))
     }
 
+    /// In nodes. Eight values count as one, since constants add values and no nodes.
+    pub fn size(&self) -> usize {
+        self.graph.nodes.len().max(self.lowered).max(self.graph.values.len() / 8)
+    }
+
     pub fn check_size(&self) -> Result<()> {
         ensure!(
-            self.graph.nodes.len().max(self.lowered) <= MAX_NODES && self.graph.values.len() <= 8 * MAX_NODES,
+            self.size() <= MAX_NODES,
             LimitExceeded,
             "with its subgraphs inlined, the model is above the limit of {MAX_NODES} nodes"
         );

@@ -154,7 +154,7 @@ pub fn unroll(l: &mut Lowering) -> Result<()> {
             return Ok(());
         }
         l.to.lowered += 1 + variables.len() / 4;
-        if l.to.lowered.max(l.to.graph.nodes.len()) > MAX_UNROLLED_NODES {
+        if l.to.size() > MAX_UNROLLED_NODES {
             return Err(l.to.stop("the length of the loop"));
         }
         l.outputs = inline(l, l.options.int(1), &variables)?;
