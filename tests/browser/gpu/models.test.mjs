@@ -8,8 +8,13 @@ import { openPage } from '../../support/gpu/session.mjs';
 
 /** As a share of an output's largest value. docs/webgpu.md states these. */
 const F16_TOLERANCE = 1e-2;
-/** On noise it finds nobody, and magnifies any rounding: LiteRT's own float32 kernels differ by 3e-4 in its mask. */
-const F16_EXCEPTIONS = { 'pose_landmark_lite.json': [0.03, 0.5, 0.3, 0.02, 0.02] };
+const F16_EXCEPTIONS = {
+  // On noise it finds nobody, and magnifies any rounding: LiteRT's own float32 kernels differ by 3e-4 in its mask.
+  'pose_landmark_lite.json': [0.03, 0.5, 0.3, 0.02, 0.02],
+  // The mask is a sigmoid's tail, all below 1e-9. The second output, before the sigmoid, has the usual tolerance.
+  'selfie_segmentation.json': [0.1],
+  'selfie_segmentation_taps.json': [0.1],
+};
 
 const models = process.env.WHIPPET_MODELS;
 const corpus = models ? { '/models/': models, '/golden/': path.join(models, '..', 'golden') } : {};
