@@ -8,7 +8,8 @@ import { requirePackages, root, run, runAside, targetFolder, wasmEnvironment } f
 /** Node 20 has relaxed SIMD only behind a flag, which later versions refuse. */
 const RELAXED_FLAG = process.versions.node.startsWith('20.') ? '--experimental-wasm-relaxed-simd' : '';
 
-const CARGO_TEST = ['test', '--quiet', '--all-features'];
+/** wasm-bindgen's runner refuses the `--quiet` that cargo would pass on. */
+const CARGO_TEST = ['test', '--config=term.quiet=true', '--all-features'];
 
 function testInWasm(name, features, nodeArgs = '') {
   const env = { ...wasmEnvironment(), RUSTFLAGS: `-Ctarget-feature=${features}`, NODE_ARGS: nodeArgs };

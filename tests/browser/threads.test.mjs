@@ -20,6 +20,9 @@ const ENTRY = `import * as tf from '@tensorflow/tfjs-core';
 const { outputFiles } = await esbuild.build({
   stdin: { contents: ENTRY, resolveDir: root },
   bundle: true,
+  // The project's own maps the package to its sources.
+  tsconfigRaw: {},
+  logLevel: 'error',
   write: false,
 });
 const PAGES = {

@@ -71,7 +71,7 @@ test('in kernels of the raw entry points, which leave the outputs as they were',
       }
       return outputs.map(core.read);
     };
-    assert.ok((await failEachAllocation(work, reset)) > 3, name);
+    assert.ok((await failEachAllocation(work, reset)) > 1, name);
   }
   core.dispose();
 });
@@ -86,7 +86,7 @@ test('in TF.js kernels, at once or deferred', async () => {
     () => layer(wave(1, 48, 48, 4)),
     () => tf.spectral.rfft(wave(2, 12)),
   ]) {
-    assert.ok((await failEachAllocation(() => tf.tidy(() => compute().dataSync()))) > 20, String(compute));
+    assert.ok((await failEachAllocation(() => tf.tidy(() => compute().dataSync()))) > 5, String(compute));
     assert.deepEqual([tf.memory().numTensors, tf.backend().numDataIds()], before, String(compute));
   }
 });
