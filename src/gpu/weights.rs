@@ -84,7 +84,7 @@ impl Weight {
                 _ => cast_slice(source)[from],
             };
             match halved {
-                true => cast_slice_mut(&mut contents)[to] = f16::from_f32(value),
+                true => cast_slice_mut(&mut contents)[to] = f16::from_f32(value).to_bits(),
                 false => cast_slice_mut(&mut contents)[to] = value,
             }
         };
