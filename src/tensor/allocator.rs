@@ -120,7 +120,7 @@ const PADDING: usize = if cfg!(target_arch = "wasm32") { ALIGNMENT } else { 0 };
 
 fn buffer_layout(len: usize) -> Layout {
     // SAFETY: the alignment is a power of two, and `MAX_BYTES` leaves room for it or for the padding.
-    unsafe { Layout::from_size_align_unchecked(len + PADDING, if PADDING > 0 { 1 } else { ALIGNMENT }) }
+    unsafe { Layout::from_size_align_unchecked(len + PADDING, if PADDING != 0 { 1 } else { ALIGNMENT }) }
 }
 
 /// Aligned, zeroed memory that never draws on the reserve.
@@ -134,7 +134,7 @@ pub(super) unsafe fn allocate_buffer(len: usize) -> Result<NonNull<u8>> {
         error!(OutOfMemory, "out of memory: could not allocate {len} bytes, with {} in use", live_bytes())
     })?;
     account(&BUFFER_BYTES, 0, len);
-    if PADDING > 0 {
+    if PADDING != 0 {
         let offset = ALIGNMENT - start.addr().get() % ALIGNMENT;
         // SAFETY: the offset is from 1 to `PADDING`.
         unsafe {
@@ -151,7 +151,7 @@ pub(super) unsafe fn free_buffer(start: NonNull<u8>, len: usize) {
     BUFFER_BYTES.fetch_sub(len, Relaxed);
     // SAFETY: the caller's promise.
     unsafe {
-        let offset = if PADDING > 0 { start.sub(1).read().into() } else { 0 };
+        let offset = if PADDING != 0 { start.sub(1).read().into() } else { 0 };
         System.dealloc(start.sub(offset).as_ptr(), buffer_layout(len))
     }
 }

@@ -47,12 +47,12 @@ fn floats_wrap_or_saturate() {
 
 #[test]
 fn every_half_survives_the_round_trip() {
-    let halves: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
-    let expected: Vec<f32> = halves.iter().map(|half| half.to_f32()).collect();
+    let halves: Vec<u16> = (0..=u16::MAX).collect();
+    let expected: Vec<f32> = halves.iter().map(|&half| f16::from_bits(half).to_f32()).collect();
     let floats = cast(&Data::new(F16, &[halves.len()], &halves), F32, Overflow::Wrap);
     assert_close(&floats.values(), &expected, 0.0, &"widened");
-    let back = cast(&floats, F16, Overflow::Wrap).values::<f16>();
-    assert!(back.iter().zip(&halves).all(|(back, half)| back.to_bits() == half.to_bits() || half.is_nan()));
+    let back = cast(&floats, F16, Overflow::Wrap).values::<u16>();
+    assert!(back.into_iter().zip(halves).all(|(back, half)| back == half || f16::from_bits(half).is_nan()));
 }
 
 #[test]

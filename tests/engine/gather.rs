@@ -48,7 +48,11 @@ fn gathers_match_indexing() {
 #[test]
 fn halves_are_gathered_by_truncated_halves() {
     let halves = |values: &[f32]| {
-        Data::new(DType::F16, &[values.len()], &values.iter().map(|&value| f16::from_f32(value)).collect::<Vec<_>>())
+        Data::new(
+            DType::F16,
+            &[values.len()],
+            &values.iter().map(|&value| f16::from_f32(value).to_bits()).collect::<Vec<_>>(),
+        )
     };
     let picked = run(Gather { axis: 0, batch_dims: 0 }, &[halves(&[0.5, 7.25, -3.0]), halves(&[1.1, 2.9, -0.5])]);
     assert_eq!(picked, halves(&[7.25, -3.0, 0.5]));
@@ -108,7 +112,10 @@ fn gathers_by_coordinates_match_indexing() {
     }
 }
 
-fn check_scatters<T: bytemuck::Pod>(dtype: DType, draw: fn(&mut Random) -> T, combines: &[(Combine, fn(T, T) -> T)]) {
+/// A way to combine, and its reference.
+type Combining<T> = (Combine, fn(T, T) -> T);
+
+fn check_scatters<T: bytemuck::Pod>(dtype: DType, draw: fn(&mut Random) -> T, combines: &[Combining<T>]) {
     let mut random = Random(4);
     for &(combine, apply) in combines.iter().cycle().take(150) {
         let shape = random.tensor(0).ty.shape;

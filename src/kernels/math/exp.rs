@@ -44,6 +44,7 @@ pub fn exp_quick(x: F32x4) -> F32x4 {
 
 /// `2^x` for `x` up to 0, as exact as `exp_quick`.
 #[inline(always)]
+#[expect(clippy::approx_constant, reason = "the coefficients are fitted together")]
 pub(super) fn exp2_quick(x: F32x4) -> F32x4 {
     let (x, rounder) = (x.at_least(k!(-127.0)), k!(EXPONENT_ROUNDER));
     let rounded = x + rounder;
