@@ -37,14 +37,18 @@ export async function limitMeter(page, { plain, integer }) {
   const kinds = plain ? ['plain'] : ['relaxed', 'plain'];
   const candidates = kinds.map((kind) => assemble(STEPS[kind][integer ? 'integer' : 'float']));
   const meter = await page.evaluateHandle(async (modules) => {
-    const { bytes, macs } = modules.find((module) => WebAssembly.validate(new Uint8Array(module.bytes)));
-    const { spin } = (await WebAssembly.instantiate(new Uint8Array(bytes))).instance.exports;
-    return (ms) => {
-      const start = performance.now();
-      let iterations = 0;
-      for (; performance.now() - start < ms; iterations += 20_000) spin(20_000, 0);
-      return (iterations * macs) / (performance.now() - start);
-    };
+    const rates = [];
+    for (const { bytes, macs } of modules.filter((module) => WebAssembly.validate(new Uint8Array(module.bytes)))) {
+      const { spin } = (await WebAssembly.instantiate(new Uint8Array(bytes))).instance.exports;
+      rates.push((ms) => {
+        const start = performance.now();
+        let iterations = 0;
+        for (; performance.now() - start < ms; iterations += 20_000) spin(20_000, 0);
+        return (iterations * macs) / (performance.now() - start);
+      });
+    }
+    // Without VNNI, the relaxed dot product is the slower one.
+    return (ms) => Math.max(...rates.map((rate) => rate(ms)));
   }, candidates);
   const measure = (ms = 10) => meter.evaluate((run, duration) => run(duration), ms);
   await measure(100);

@@ -83,10 +83,14 @@ export class Registry {
     const call = this.#mailbox;
     let at = 0;
     call[at++] = inputs.length;
-    for (const input of inputs) call[at++] = input.id;
+    for (let index = 0; index < inputs.length; index++) call[at++] = inputs[index]!.id;
     at = encode(call, at, name);
-    for (const attribute of attributes) at = encode(call, at, attribute);
-    for (const input of inputs) at = encode(call, at, input.shape);
+    for (let index = 0; index < attributes.length; index++) at = encode(call, at, attributes[index]!);
+    for (let index = 0; index < inputs.length; index++) {
+      const { shape } = inputs[index]!;
+      call[at++] = shape.length;
+      for (let axis = 0; axis < shape.length; axis++) call[at++] = shape[axis]!;
+    }
     const count = raw.apply(at);
     const reply = this.#mailbox;
     const outputs: Handle[] = [];

@@ -27,7 +27,9 @@ export function encode(mailbox: Float64Array, at: number, value: Attribute): num
   }
   if (Array.isArray(value)) {
     mailbox[at++] = value.length;
-    for (const item of value) {
+    // Lists come in too many kinds for an iterator to be quick.
+    for (let index = 0; index < value.length; index++) {
+      const item: Attribute = value[index];
       if (typeof item === 'number') mailbox[at++] = item;
       else at = encode(mailbox, at, item);
     }

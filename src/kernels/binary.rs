@@ -77,8 +77,10 @@ pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Ope
 
 fn float_lanes(function: Function, clamp: [f32; 2], lanes: Lanes) {
     let (min, max) = (F32x4::splat(clamp[0]), F32x4::splat(clamp[1]));
-    let clamp = |x: F32x4| x.at_least(min).at_most(max);
+    let (is_free, clamp) = (clamp == UNBOUNDED, |x: F32x4| x.at_least(min).at_most(max));
     let rare: fn(F32x4, F32x4) -> F32x4 = match function {
+        Add if is_free => return lanes.floats::<true>(|a, b| a + b),
+        Mul if is_free => return lanes.floats::<true>(|a, b| a * b),
         Add => return lanes.floats::<true>(|a, b| clamp(a + b)),
         Mul => return lanes.floats::<true>(|a, b| clamp(a * b)),
         Sub => return lanes.floats::<true>(|a, b| clamp(a - b)),

@@ -2,7 +2,7 @@
 
 use super::copy::copy_bytes;
 use crate::pool;
-use crate::simd::{Operand, U8x16};
+use crate::simd::{Operand, U8x16, repeated};
 use crate::tensor::{MAX_RANK, Shape, TensorType};
 
 const MAX_OPERANDS: usize = 3;
@@ -127,8 +127,8 @@ fn spell_out(from: &[u8], width: usize, same_row: bool, row_bytes: usize, rows: 
     for (row, start) in (0..rows * row_bytes).step_by(row_bytes).enumerate() {
         if same_row {
             copy_bytes(&from[..row_bytes], &mut tile[start..start + row_bytes]);
-        } else if let Operand::Repeated(bits) = Operand::element(from, row, width) {
-            let vector = U8x16::from_array(bytemuck::cast([bits; 2]));
+        } else {
+            let vector = U8x16::from_array(bytemuck::cast([repeated(&from[row * width..], width); 2]));
             (start..start + row_bytes).step_by(16).for_each(|at| vector.store_at(tile, at));
         }
     }

@@ -4,7 +4,7 @@
 //! are first written to a window in scratch, which stays in cache.
 
 use super::feed::{Feed, Range, Source};
-use super::pack::Panels;
+use super::pack::{Panels, panel_bytes, run_bytes};
 use super::scratch::{self, product};
 use super::window::Slide;
 use crate::pool;
@@ -102,15 +102,16 @@ impl Geometry {
         }
     }
 
-    /// The window, its rows' ranges, the runs, and four tables with an entry for each row of a block.
-    fn scratch_sizes(&self, feed: &Feed) -> [usize; 7] {
+    /// The window, its rows' ranges, the runs, four tables with an entry for each row of a block, and the tiles' own.
+    fn scratch_sizes(&self, feed: &Feed) -> [usize; 8] {
         let [down, across] = self.slides;
         let output = (self.chunk_pixels(feed).div_ceil(across.output.max(1)) + 1).min(down.output);
         let rows = Slide { output, ..down }.reach(self.size[0]);
         let window = product(&[rows, self.window_width(), self.channels, feed.width()]).saturating_add(4);
         let table = 4 * (BLOCK_ROWS + ROW_SLACK);
         let runs = self.run_count().saturating_mul(8);
-        [if self.is_direct(feed) { 0 } else { window }, 8 * BLOCK_ROWS, runs, table, table, table, table]
+        let spare = feed.arithmetic.spare_bytes(panel_bytes(feed.arithmetic, self.run_count(), self.run_len()));
+        [if self.is_direct(feed) { 0 } else { window }, 8 * BLOCK_ROWS, runs, table, table, table, table, spare]
     }
 
     pub fn scratch_per_thread(&self, feed: &Feed) -> usize {
@@ -193,7 +194,7 @@ impl Convolution<'_> {
         mut scratch: &mut [u8],
     ) {
         let Convolution { geometry, feed, .. } = self;
-        let [window, ranges, runs, data_rows, out_rows, terms, scales] =
+        let [window, ranges, runs, data_rows, out_rows, terms, scales, spare] =
             scratch::cut(&mut scratch, geometry.scratch_sizes(feed));
         let direct = geometry.is_direct(feed);
         let width = if direct { geometry.input[1] } else { geometry.window_width() };
@@ -207,6 +208,7 @@ impl Convolution<'_> {
             terms: cast_slice_mut(terms),
             scales: cast_slice_mut(scales),
             ranges: cast_slice_mut(ranges),
+            spare,
             first_column,
         };
         let ([down, across], pixels) = (geometry.slides, geometry.pixels());
@@ -252,7 +254,7 @@ impl Convolution<'_> {
     fn fill_runs<'t>(&self, width: usize, runs: &'t mut [[u32; 2]]) -> &'t [[u32; 2]] {
         let Convolution { geometry, feed, .. } = self;
         let ([down, across], per_row) = (geometry.slides, geometry.size[1] / geometry.run_taps());
-        let run_bytes = geometry.run_len().div_ceil(feed.arithmetic.values_per_step()) * feed.arithmetic.step_bytes();
+        let run_bytes = run_bytes(feed.arithmetic, geometry.run_len());
         for (index, run) in runs.iter_mut().enumerate() {
             let pixel = index / per_row * down.dilation * width + index % per_row * across.dilation;
             *run = [(pixel * geometry.channels * feed.width()) as u32, (index * run_bytes) as u32];
@@ -278,6 +280,7 @@ struct Task<'a> {
     scales: &'a mut [f32],
     /// The scale's bits and the zero point of each row that has its own.
     ranges: &'a mut [[u32; 2]],
+    spare: &'a mut [u8],
     first_column: usize,
 }
 
@@ -350,7 +353,7 @@ impl Task<'_> {
                 finish: &sink.finish,
                 first_column: (own_columns + group) * panels.columns.len + self.first_column,
             }
-            .run(&mut out.part(0..out.rows(), group * group_width..(group + 1) * group_width));
+            .run(&mut out.part(0..out.rows(), group * group_width..(group + 1) * group_width), self.spare);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Moves elements by their width, whatever their type.
 
+use super::runs::Filler;
 use crate::pool;
 use crate::simd::{I32x4, U8x16};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -38,11 +39,7 @@ pub fn copy_bytes(from: &[u8], to: &mut [u8]) {
 
 /// Fills `to` with copies of one element of 1, 2, 4 or 8 bytes.
 pub fn fill_bytes(element: &[u8], to: &mut [u8]) {
-    let mask = element.len() - 1;
-    let pattern = U8x16::from_array(std::array::from_fn(|byte| element[byte & mask]));
-    let (vectors, tail) = to.as_chunks_mut();
-    vectors.iter_mut().for_each(|to| pattern.store(to));
-    pattern.store_tail(tail);
+    Filler::new(element).fill(to);
 }
 
 /// Drops axes of one element, and merges neighbours that step through the source as one.

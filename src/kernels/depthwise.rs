@@ -7,6 +7,7 @@
 use super::conv::{Convolution, Geometry, Sink};
 use super::copy::fill_bytes;
 use super::feed::{Feed, Source, bytes_to_steps};
+use super::pack::panel_bytes;
 use super::scratch::{self, product};
 use super::window::Slide;
 use crate::pool;
@@ -57,8 +58,8 @@ impl Layout {
         (STRIP_BYTES / row_bytes.max(1)).max(self.least_strip_rows()).clamp(1, down.output.max(1))
     }
 
-    /// The plane and the runs; the expansion's data, tables and row terms; the projection's data and scratch.
-    fn scratch_sizes(&self) -> [usize; 8] {
+    /// The plane and the runs; the expansion's data, tables, row terms and scratch; the projection's data and scratch.
+    fn scratch_sizes(&self) -> [usize; 9] {
         let Geometry { input, slides: [_, across], channels, size, .. } = self.geometry;
         let (rows, feed) = (self.strip_rows(), Feed::new(self.source));
         let overrun = product(&[3, across.stride]);
@@ -76,6 +77,7 @@ impl Layout {
             table,
             table,
             table,
+            feed.arithmetic.spare_bytes(panel_bytes(feed.arithmetic, usize::from(self.expands), self.data_channels)),
             product(&[projected, rows, across.output, channels, self.source.width()]),
             projected * Geometry::matrix(rows * across.output, channels).scratch_per_thread(&feed),
         ]
@@ -128,7 +130,7 @@ impl Depthwise<'_> {
 
     /// `first_row` counts through all images, and the strip lies in one.
     fn run_strip(&self, first_row: usize, first_channel: usize, out: &mut MatrixMut, mut scratch: &mut [u8]) {
-        let [plane, runs, converted, data_rows, plane_rows, terms, filtered, project_scratch] =
+        let [plane, runs, converted, data_rows, plane_rows, terms, spare, filtered, project_scratch] =
             scratch::cut(&mut scratch, self.layout.scratch_sizes());
         let Layout { geometry, source, .. } = self.layout;
         let ([down, across], element) = (geometry.slides, source.width());
@@ -159,7 +161,7 @@ impl Depthwise<'_> {
             let end = (start + PLANE_CHANNELS).min(target.width() / element);
             let channels = first_channel + start..first_channel + end;
             match &expansion {
-                Some(expansion) => expansion.fill(channels.clone(), plane),
+                Some(expansion) => expansion.fill(channels.clone(), plane, spare),
                 None => strip.fill(&self.layout, channels.clone(), plane),
             }
             ukernel::Depthwise {
@@ -342,7 +344,7 @@ impl<'a> Expansion<'a> {
         Expansion { convolution, data, data_rows, plane_rows, terms }
     }
 
-    fn fill(&self, channels: Range<usize>, plane: &mut [Pixel]) {
+    fn fill(&self, channels: Range<usize>, plane: &mut [Pixel], spare: &mut [u8]) {
         let Convolution { feed, geometry, panels, weights, sink, .. } = self.convolution;
         let mut plane = MatrixMut::new(plane, 1);
         Gemm {
@@ -362,7 +364,7 @@ impl<'a> Expansion<'a> {
             finish: &sink.finish,
             first_column: channels.start,
         }
-        .run(&mut plane.part(0..plane.rows(), 0..4 * channels.len().next_multiple_of(PANEL)));
+        .run(&mut plane.part(0..plane.rows(), 0..4 * channels.len().next_multiple_of(PANEL)), spare);
         let width = if sink.stages.have_operands() { 4 * channels.len() } else { plane.width() };
         sink.stages.apply(0, channels.start, &mut plane.part(0..plane.rows(), 0..width));
     }

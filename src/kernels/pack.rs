@@ -113,18 +113,27 @@ pub struct Panels {
 
 const SUMS_BYTES: usize = 4 * PANEL;
 
+pub fn run_bytes(arithmetic: Arithmetic, depth: usize) -> usize {
+    depth.div_ceil(arithmetic.values_per_step()).saturating_mul(arithmetic.step_bytes())
+}
+
+pub fn panel_bytes(arithmetic: Arithmetic, runs: usize, depth: usize) -> usize {
+    let sums = if arithmetic == Arithmetic::Float { 0 } else { SUMS_BYTES };
+    runs.saturating_mul(run_bytes(arithmetic, depth)).saturating_add(sums)
+}
+
 impl Panels {
     /// Whether so few `columns` are better multiplied along the rows. Every run must be a multiple of `channels`.
     pub fn suits_narrow(arithmetic: Arithmetic, channels: usize, columns: usize) -> bool {
         arithmetic == Arithmetic::Float && columns <= NARROW_COLUMNS && channels.is_multiple_of(4)
     }
+
     fn run_bytes(&self) -> usize {
-        self.depth.len.div_ceil(self.arithmetic.values_per_step()).saturating_mul(self.arithmetic.step_bytes())
+        run_bytes(self.arithmetic, self.depth.len)
     }
 
     pub fn panel_bytes(&self) -> usize {
-        let sums = if self.arithmetic == Arithmetic::Float { 0 } else { SUMS_BYTES };
-        self.runs.len.saturating_mul(self.run_bytes()).saturating_add(sums)
+        panel_bytes(self.arithmetic, self.runs.len, self.depth.len)
     }
 
     pub fn batch_bytes(&self) -> usize {

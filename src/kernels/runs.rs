@@ -2,7 +2,7 @@
 
 use super::copy::copy_bytes;
 use crate::pool;
-use crate::simd::U8x16;
+use crate::simd::{U8x16, repeated};
 
 /// The cost of a run, for the pool.
 pub fn run_work(bytes: usize) -> usize {
@@ -42,7 +42,7 @@ pub struct Filler([u8; 16]);
 
 impl Filler {
     pub fn new(element: &[u8]) -> Self {
-        Filler(std::array::from_fn(|byte| element[byte & (element.len() - 1)]))
+        Filler(bytemuck::cast([repeated(element, element.len()); 2]))
     }
 
     #[inline]
@@ -50,6 +50,13 @@ impl Filler {
         let pattern = U8x16::load(&self.0);
         let Some(last) = to.last_chunk_mut() else { return copy_run(&self.0, to) };
         pattern.store(last);
-        to.as_chunks_mut().0.iter_mut().for_each(|to| pattern.store(to));
+        let (blocks, rest) = to.as_chunks_mut::<64>();
+        for block in blocks {
+            pattern.store_at(block, 0);
+            pattern.store_at(block, 16);
+            pattern.store_at(block, 32);
+            pattern.store_at(block, 48);
+        }
+        rest.as_chunks_mut().0.iter_mut().for_each(|to| pattern.store(to));
     }
 }

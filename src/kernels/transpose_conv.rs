@@ -124,7 +124,7 @@ impl TransposeConv<'_> {
                 finish: &self.sink.finish,
                 first_column: 0,
             }
-            .run(out);
+            .run(out, &mut []);
         }
         self.sink.stages.apply(first_pixel, 0, out);
     }

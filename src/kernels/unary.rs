@@ -103,7 +103,7 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         HardSwish => {
             let top = one + a;
             let (sixth, half) = (top * k!(1.0 / 6.0), top * k!(0.5));
-            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).at_least(zero).at_most(top));
+            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).quick_max(zero).quick_min(top));
         }
         LeakyRelu => return lanes.floats::<true>(|x, _| if_less(x, zero, x * a, x)),
         Elu => return lanes.floats::<false>(|x, _| math::elu(x)),

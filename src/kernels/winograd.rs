@@ -162,7 +162,7 @@ impl Part<'_> {
                         finish: &plain,
                         first_column: 0,
                     }
-                    .run(&mut MatrixMut::new(&mut sums[point * line..][..line], PANEL / 4));
+                    .run(&mut MatrixMut::new(&mut sums[point * line..][..line], PANEL / 4), &mut []);
                 }
             }
             transform_sums(sums, half_sums);

@@ -7,9 +7,11 @@ use crate::ensure;
 use crate::error::Result;
 use crate::kernels::fold::{Fold, Taps, for_channels};
 use crate::kernels::quantize::quantize;
-use crate::kernels::{binary, cast, integer};
+use crate::kernels::{binary, cast, integer, rows};
+use crate::pool;
 use crate::simd::Operand;
 use crate::tensor::{DType, MAX_RANK, Quant, Shape, TensorType};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 crate::named_enum! {
     pub enum Reduction {
@@ -150,6 +152,12 @@ impl Operator for Reduce {
 
 /// Folds the middle axis of `[outer, len, inner]`.
 fn reduce(fold: Fold, from: &[u8], len: usize, inner: usize, to: &mut [u8]) {
+    if let (Fold::Sum, 4.., 1) = (fold, len, inner) {
+        let from: &[f32] = cast_slice(from);
+        return pool::for_rows(cast_slice_mut(to), 1, len / 4 + 8, &|first, to: &mut [f32]| {
+            to.iter_mut().zip(from[first * len..].chunks(len)).for_each(|(to, row)| *to = rows::sum(row));
+        });
+    }
     let [width, to_width] = fold.widths();
     for_channels(to, inner, to_width, len, &|outer, channel, to, spare| {
         let from = from.get((outer * len * inner + channel) * width..).unwrap_or_default();

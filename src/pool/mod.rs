@@ -32,6 +32,9 @@ pub fn scratch_for_threads(per_thread: usize) -> usize {
 
 /// Calls `task(first_row, rows)` on runs of whole rows that cover `out`. A row costs about `row_work` operations.
 pub fn for_rows<T: Pod>(out: &mut [T], row_len: usize, row_work: usize, task: &(dyn Fn(usize, &mut [T]) + Sync)) {
+    if threads() == 1 && row_len > 0 && !out.is_empty() && out.len().is_multiple_of(row_len) {
+        return task(0, out);
+    }
     for_rows_with_scratch(out, row_len, row_work, &mut [], 0, &|row, rows, _| task(row, rows));
 }
 

@@ -51,6 +51,24 @@ impl F32x4 {
         return Self::select(self.less(bound), bound, self);
     }
 
+    /// One instruction in every build, for a caller to whom it does not matter what becomes of a NaN.
+    #[inline(always)]
+    pub fn quick_min(self, bound: Self) -> Self {
+        #[cfg(target_feature = "relaxed-simd")]
+        return Self(f32x4_relaxed_min(self.0, bound.0));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return self.at_most(bound);
+    }
+
+    /// As `quick_min`.
+    #[inline(always)]
+    pub fn quick_max(self, bound: Self) -> Self {
+        #[cfg(target_feature = "relaxed-simd")]
+        return Self(f32x4_relaxed_max(self.0, bound.0));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return self.at_least(bound);
+    }
+
     /// A constant for use inside a loop. It is one load, where V8 builds a `splat` of a literal from scalars each time.
     #[inline(always)]
     pub fn constant(value: &'static f32) -> Self {

@@ -28,18 +28,23 @@ impl<'a> Operand<'a> {
 
     /// Element `index` of `values`, whose elements have 1, 2, 4 or 8 bytes.
     pub fn element(values: &[u8], index: usize, width: usize) -> Self {
-        let bytes = &values[index * width..];
-        Operand::Repeated(match width {
-            1 => u64::from(bytes[0]) * 0x0101_0101_0101_0101,
-            2 => u64::from(u16::from_le_bytes(*bytes.first_chunk().unwrap())) * 0x1_0001_0001_0001,
-            4 => u64::from(u32::from_le_bytes(*bytes.first_chunk().unwrap())) * 0x1_0000_0001,
-            _ => u64::from_le_bytes(*bytes.first_chunk().unwrap()),
-        })
+        Operand::Repeated(repeated(&values[index * width..], width))
     }
 
     /// The same operand, for an output that starts `bytes` later.
     pub fn skip(self, bytes: usize) -> Self {
         if let Operand::Values(values) = self { Operand::Values(&values[bytes..]) } else { self }
+    }
+}
+
+/// The first element of `bytes`, which has 1, 2, 4 or 8, repeated to fill 8.
+#[inline]
+pub fn repeated(bytes: &[u8], width: usize) -> u64 {
+    match width {
+        1 => u64::from(bytes[0]) * 0x0101_0101_0101_0101,
+        2 => u64::from(u16::from_le_bytes(*bytes.first_chunk().unwrap())) * 0x1_0001_0001_0001,
+        4 => u64::from(u32::from_le_bytes(*bytes.first_chunk().unwrap())) * 0x1_0000_0001,
+        _ => u64::from_le_bytes(*bytes.first_chunk().unwrap()),
     }
 }
 

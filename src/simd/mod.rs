@@ -135,4 +135,4 @@ mod float;
 mod integer;
 mod lanes;
 
-pub use lanes::{Lanes, Operand, zip};
+pub use lanes::{Lanes, Operand, repeated, zip};

@@ -84,8 +84,8 @@ pub struct Gemm<'a> {
 }
 
 impl Gemm<'_> {
-    /// Writes the rows of `out` that `out_rows` names, across its whole width.
-    pub fn run(&self, out: &mut MatrixMut) {
+    /// Writes the rows of `out` that `out_rows` names, across its whole width. See `Arithmetic::spare_bytes`.
+    pub fn run(&self, out: &mut MatrixMut, spare: &mut [u8]) {
         let (rows, columns) = (self.out_rows.len, out.width() / self.finish.store.width());
         if rows == 0 || columns == 0 {
             return;
@@ -95,19 +95,20 @@ impl Gemm<'_> {
         let rest = if self.narrow { sys::whippet_gemm_narrow } else { down };
         for (tiles, range) in [(across, 0..wide_columns), (rest, wide_columns..columns)] {
             if !range.is_empty() {
-                let call = self.checked(out, range.start, range.len());
+                let call = self.checked(out, spare, range.start, range.len());
                 // SAFETY: `checked` has made sure that all that the call names is inside its slices.
                 unsafe { tiles(&call) };
             }
         }
     }
 
-    fn checked(&self, out: &mut MatrixMut, first: usize, columns: usize) -> sys::Gemm {
+    fn checked(&self, out: &mut MatrixMut, spare: &mut [u8], first: usize, columns: usize) -> sys::Gemm {
         let Gemm { data_rows, out_rows, runs, steps, panel_bytes, .. } = *self;
         let (rows, padded) = (out_rows.len, columns.next_multiple_of(PANEL));
         assert!(data_rows.len == rows && out_rows.unit == out.stride() && out_rows.max_index < out.rows());
         assert!(self.arithmetic != Arithmetic::Float || self.finish.store == Store::Floats);
         assert!(!self.narrow || (self.arithmetic == Arithmetic::Float && columns <= PANEL && steps.is_multiple_of(4)));
+        assert!(panel_bytes.is_multiple_of(16));
         let last_row = (data_rows.max_index * data_rows.unit) as u64;
         for &[data, weights] in runs {
             assert!(steps > 0 && last_row + u64::from(data) + 4 * steps as u64 <= self.data.len() as u64);
@@ -135,6 +136,7 @@ impl Gemm<'_> {
             weights: weights[..panels * panel_bytes].as_ptr(),
             panel_bytes,
             columns,
+            widened: spare[..self.arithmetic.spare_bytes(panel_bytes)].as_mut_ptr(),
             ahead: if ahead.is_empty() { weights } else { ahead }.as_ptr(),
             ahead_stride: ahead.len() / panels,
             ahead_step: ahead.len() / panels / rounds,

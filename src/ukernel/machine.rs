@@ -28,6 +28,11 @@ impl Arithmetic {
     pub fn step_bytes(self) -> usize {
         if self == Arithmetic::Pairs { 16 } else { 32 }
     }
+
+    /// The scratch that the tiles need. They widen a panel of pairs once for all its rows, so that a pack stays small.
+    pub fn spare_bytes(self, panel_bytes: usize) -> usize {
+        if self == Arithmetic::Pairs { panel_bytes.saturating_mul(2) } else { 0 }
+    }
 }
 
 /// How the relaxed dot product treats data bytes above 127.

@@ -26,6 +26,7 @@ pub struct Gemm {
     pub weights: *const u8,
     pub panel_bytes: usize,
     pub columns: usize,
+    pub widened: *mut u8,
     pub ahead: *const u8,
     pub ahead_stride: usize,
     pub ahead_step: usize,
