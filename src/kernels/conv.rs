@@ -344,6 +344,7 @@ impl Task<'_> {
                 steps: geometry.run_len().div_ceil(feed.arithmetic.values_per_step()),
                 weights: &weights[first_panel..],
                 panel_bytes: panels.panel_bytes(),
+                zero_point: panels.element.packed_zero_point(),
                 narrow: panels.narrow,
                 upcoming: &[],
                 out_rows: &self.out_rows,

@@ -355,6 +355,7 @@ impl<'a> Expansion<'a> {
             steps: geometry.channels.div_ceil(feed.arithmetic.values_per_step()),
             weights: &weights[channels.start / PANEL * panels.panel_bytes()..],
             panel_bytes: panels.panel_bytes(),
+            zero_point: panels.element.packed_zero_point(),
             narrow: panels.narrow,
             upcoming: &[],
             out_rows: &self.plane_rows,

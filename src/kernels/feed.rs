@@ -124,7 +124,6 @@ impl Feed {
 
     /// The sum of integers as the tile reads them.
     pub fn sum(&self, values: &[u8]) -> i32 {
-        // The high bytes of 16-bit values are zero.
         sum_bytes(values, self.shift).wrapping_sub(i32::from(self.shift).wrapping_mul(values.len() as i32))
     }
 }

@@ -97,7 +97,7 @@ pub struct Extent {
 }
 
 /// Matrices cut into panels of eight columns, each stored step by step. A column is `runs` of `depth` values, and each
-/// run is padded with zeros to whole steps. An integer panel ends with the sums of its columns.
+/// run is padded to whole steps with what the tiles take for zero. An integer panel ends with the sums of its columns.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Panels {
     pub element: Element,
@@ -161,10 +161,12 @@ impl Panels {
 
     fn fill_panel(&self, weight: &[u8], start: usize, columns: usize, panel: &mut [u8]) {
         let is_float = self.arithmetic == Arithmetic::Float;
-        if columns < PANEL || !is_float {
-            fill_bytes(&[0], panel);
-        }
         let (steps, sums) = panel.split_at_mut(self.runs.len * self.run_bytes());
+        if columns < PANEL || !is_float {
+            let zero = if self.arithmetic == Arithmetic::Pairs { self.element.packed_zero_point() } else { 0 };
+            fill_bytes(&[zero as u8], steps);
+            fill_bytes(&[0], sums);
+        }
         for (run, to) in steps.chunks_exact_mut(self.run_bytes().max(1)).enumerate() {
             let start = start + run * self.runs.stride;
             if is_float {

@@ -115,6 +115,7 @@ impl TransposeConv<'_> {
                 steps: channels,
                 weights: self.weights,
                 panel_bytes: self.panels.panel_bytes(),
+                zero_point: 0,
                 narrow: self.panels.narrow,
                 upcoming: &[],
                 out_rows: &out_rows,

@@ -153,6 +153,7 @@ impl Part<'_> {
                         steps: channels,
                         weights,
                         panel_bytes: weights.len(),
+                        zero_point: 0,
                         narrow: false,
                         upcoming: &upcoming[point * upcoming.len() / POINTS..][..upcoming.len() / POINTS],
                         out_rows: &sum_rows,

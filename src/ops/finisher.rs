@@ -12,7 +12,7 @@ use crate::kernels::quantize::quantize_one;
 use crate::kernels::{self, scratch};
 use crate::simd::{F32x4, I32x4, Operand};
 use crate::tensor::{MatrixMut, TensorType};
-use crate::ukernel::{Finish, PLANE_CHANNELS, ROUNDER, Store};
+use crate::ukernel::{Arithmetic, Finish, PLANE_CHANNELS, ROUNDER, Store};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// What a product's tiles sum.
@@ -181,10 +181,11 @@ fn correct_zero_points(sums: Sums, start: &mut [u8], terms: &mut [u8]) -> bool {
     let (data_zero, weight_zero) = (feed.zero(feed.range(&[])), panels.element.packed_zero_point());
     let zeros = I32x4::splat(weight_zero.wrapping_mul((panels.runs.len * panels.depth.len) as i32));
     update(start, terms, |bias, sum| bias - I32x4::splat(data_zero) * (sum - zeros));
-    if weight_zero != 0 {
+    let has_terms = weight_zero != 0 && feed.arithmetic == Arithmetic::Quads;
+    if has_terms {
         fill_bytes(&(-weight_zero).to_ne_bytes(), terms);
     }
-    weight_zero != 0
+    has_terms
 }
 
 impl Stages for Finisher<'_> {

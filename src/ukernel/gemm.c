@@ -13,17 +13,17 @@ INLINE vf accumulate(int kind, vf data, vf weights, vf sum) {
 }
 
 // A pack holds pairs as bytes. Tiles of one row widen them as they go, and the others share a widened copy.
-INLINE vf load_weights(bool as_bytes, const char *panel, int vector) {
-  return as_bytes ? load_widened(panel + 8 * vector) : load(panel + 16 * vector);
+INLINE vf load_weights(bool as_bytes, const char *panel, int vector, vf zero_points) {
+  return as_bytes ? (vf)((vs)load_widened(panel + 8 * vector) - (vs)zero_points) : load(panel + 16 * vector);
 }
 
-INLINE const char *widen_panel(const char *panel, size_t bytes, char *widened) {
-  char *to = widened;
-  ROLLED for (const char *end = panel + bytes; panel != end; panel = placed(panel, 16), to = (char *)placed(to, 32)) {
-    store(to, load_widened(panel));
-    store(to + 16, load_widened(panel + 8));
+INLINE const char *widen_panel(const struct gemm *g, const char *panel) {
+  const vf zero_points = load_splat(g->zero_points);
+  const char *end = panel + g->panel_bytes;
+  ROLLED for (char *to = g->widened; panel != end; panel = placed(panel, 16), to = (char *)placed(to, 32)) {
+    UNROLLED for (int half = 0; half < 2; half++) store(to + 16 * half, load_weights(true, panel, half, zero_points));
   }
-  return widened;
+  return g->widened;
 }
 
 // A tile has `height` lines of eight sums. They are rows of one panel or, `across`, panels of one row.
@@ -40,6 +40,7 @@ INLINE void multiply(int kind, int height, bool across, const struct gemm *g, si
                      const char **ahead, vf sums[][2]) {
   const bool as_bytes = kind == PAIRS && across;
   const int step_bytes = as_bytes ? 16 : 32, growth = kind == PAIRS && !across ? 2 : 1, unroll = across ? 1 : UNROLL;
+  const vf zero_points = load_splat(g->zero_points);
   const struct run *run = g->runs, *end = run + g->run_count;
   ROLLED for (; run != end; run++) {
     const uint32_t *data_rows = (const uint32_t *)placed(g->data_rows, 4 * row);
@@ -56,7 +57,9 @@ INLINE void multiply(int kind, int height, bool across, const struct gemm *g, si
       // expression, whose operands do not fit in the registers.
       UNROLLED for (int step = 0; step < unroll; step++) {
         vf loaded[MAX_HEIGHT][2];
-        SUMS if (across || line == 0) loaded[line][half] = load_weights(as_bytes, weights[line] + step * step_bytes, half);
+        SUMS if (across || line == 0) {
+          loaded[line][half] = load_weights(as_bytes, weights[line] + step * step_bytes, half, zero_points);
+        }
         SUMS SUM = accumulate(kind, load_splat(data[across ? 0 : line] + 4 * step), loaded[across ? line : 0][half], SUM);
         if (steps == (size_t)step + 1) goto next_run;
       }
@@ -166,7 +169,7 @@ INLINE void tiles_down(int kind, const struct gemm *restrict g) {
   const char *panel = g->weights;
   ROLLED for (size_t column = 0; column < g->columns; column += PANEL, panel += g->panel_bytes) {
     const char *ahead = g->ahead + column / PANEL * g->ahead_stride;
-    const char *weights = kind == PAIRS ? widen_panel(panel, g->panel_bytes, g->widened) : panel;
+    const char *weights = kind == PAIRS ? widen_panel(g, panel) : panel;
     size_t row = 0;
     ROLLED for (; row < g->tall_rows; row += 6) tile(kind, 6, false, g, row, column, weights, &ahead);
     ROLLED for (; row < g->rows; row += 4) tile(kind, 4, false, g, row, column, weights, &ahead);

@@ -19,8 +19,9 @@ struct gemm {
   // Panels of eight columns, each step by step.
   const char *weights;
   size_t panel_bytes, columns;
-  // For pairs, room for twice `panel_bytes`.
+  // For pairs: room for twice `panel_bytes`, and what to subtract from the two weights of a pair.
   char *widened;
+  int16_t zero_points[2];
   // Wasm has no prefetch, so each round of `UNROLL` steps loads a byte that a later tile will need. A panel's tiles
   // start from its own place, `ahead_stride` after the last one's, and move on by `ahead_step` each time.
   const char *ahead;

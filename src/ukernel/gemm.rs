@@ -67,6 +67,8 @@ pub struct Gemm<'a> {
     /// From the first panel to use.
     pub weights: &'a [u8],
     pub panel_bytes: usize,
+    /// Of the weights. Only the tiles for pairs subtract it; those for quads need `terms`.
+    pub zero_point: i32,
     /// Whether the one panel is laid out for the tiles of narrow.c.
     pub narrow: bool,
     /// Bytes to bring into the cache meanwhile. If there are none, each panel brings in the next.
@@ -137,6 +139,7 @@ impl Gemm<'_> {
             panel_bytes,
             columns,
             widened: spare[..self.arithmetic.spare_bytes(panel_bytes)].as_mut_ptr(),
+            zero_points: [self.zero_point as i16; 2],
             ahead: if ahead.is_empty() { weights } else { ahead }.as_ptr(),
             ahead_stride: ahead.len() / panels,
             ahead_step: ahead.len() / panels / rounds,

@@ -27,6 +27,7 @@ pub struct Gemm {
     pub panel_bytes: usize,
     pub columns: usize,
     pub widened: *mut u8,
+    pub zero_points: [i16; 2],
     pub ahead: *const u8,
     pub ahead_stride: usize,
     pub ahead_step: usize,

@@ -9,6 +9,7 @@
 
 typedef float vf __attribute__((vector_size(16)));
 typedef int32_t vi __attribute__((vector_size(16)));
+typedef int16_t vs __attribute__((vector_size(16)));
 
 INLINE vf load(const void *from) {
   vf lanes;
@@ -48,7 +49,6 @@ INLINE vf narrow(vf a, vf b, vf c, vf d) {
 #define ROLLED
 #define OPAQUE(pointer)
 
-typedef int16_t vs __attribute__((vector_size(16)));
 typedef uint32_t vu __attribute__((vector_size(16)));
 typedef uint8_t vb __attribute__((vector_size(16)));
 
