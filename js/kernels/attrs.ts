@@ -74,7 +74,7 @@ export function pairs(attrs: Attrs, name: string, count: number): (readonly [num
 }
 
 /** Resolves an axis that may count from the end. */
-export function resolveAxis(axis: number, rank: number): number {
+function resolveAxis(axis: number, rank: number): number {
   if (axis < -rank || axis >= rank) fail(`axis must be in range [-${rank}, ${rank}), but is ${axis}`);
   return axis < 0 ? axis + rank : axis;
 }

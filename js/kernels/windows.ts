@@ -91,7 +91,7 @@ export function patchesOf(size: Shape, window: Shape, slides: readonly Slide[]):
   return { size: [...ones, ...size], window: [...ones, ...window], slides: [...ones.map(still), ...slides] };
 }
 
-export const positionsOf = (patches: Patches): number => elementCount(outputsOf(patches.slides));
+const positionsOf = (patches: Patches): number => elementCount(outputsOf(patches.slides));
 
 /** The tensor as `[batch, pixels, channels]`. */
 export const asPixels = (x: Tensor): Tensor =>

@@ -1,4 +1,4 @@
-//! For tests and the benchmark, which find these among the instance's exports. No door shows them.
+//! For tests, which find these among the instance's exports. No door shows them.
 
 use crate::tensor::allocator;
 use wasm_bindgen::prelude::*;
@@ -6,11 +6,6 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen]
 pub fn heap_live_bytes() -> f64 {
     allocator::live_bytes() as f64
-}
-
-#[wasm_bindgen]
-pub fn heap_peak_bytes() -> f64 {
-    allocator::peak_bytes() as f64
 }
 
 #[wasm_bindgen]

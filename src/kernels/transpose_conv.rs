@@ -37,8 +37,10 @@ impl Layout {
         })
     }
 
+    /// None if the rows need no padding, as when the windows do not overlap.
     fn padded_bytes(&self, images: usize) -> usize {
-        product(&[images, self.slides[0].output, self.padded_row().1, self.channels, 4])
+        let is_padded = self.padded_row().1 > self.slides[1].output;
+        product(&[is_padded.into(), images, self.slides[0].output, self.padded_row().1, self.channels, 4])
     }
 
     fn thread_sizes(&self) -> [usize; 3] {
@@ -72,6 +74,8 @@ impl TransposeConv<'_> {
         pool::for_rows(padded, row_bytes, row_bytes / 8, &|top, to| {
             rows.fill_window(&feed, feed.range(&[]), self.data, top, width, to)
         });
+
+        let padded = if padded.is_empty() { self.data } else { padded };
 
         let out = MatrixMut::new(out, 4 * self.panels.columns.len);
         let taps = size[0].div_ceil(down.stride) * size[1].div_ceil(across.stride);

@@ -91,13 +91,6 @@ impl F32x4 {
         return self * factor + addend;
     }
 
-    /// Rounds to the nearest integer, ties to even. Quicker than `to_i32`, but only right below 2^22 in magnitude.
-    #[inline(always)]
-    pub fn round_small(self) -> I32x4 {
-        let magic = F32x4::splat(12_582_912.0);
-        (self + magic).to_bits() - magic.to_bits()
-    }
-
     #[inline(always)]
     pub fn to_bits(self) -> I32x4 {
         I32x4(self.0)

@@ -21,7 +21,6 @@ static RESERVE: AtomicPtr<usize> = AtomicPtr::new(ptr::null_mut());
 static RESERVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 static BUFFER_BYTES: AtomicUsize = AtomicUsize::new(0);
 static OTHER_BYTES: AtomicUsize = AtomicUsize::new(0);
-static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 static TAKEN_BYTES: AtomicU64 = AtomicU64::new(0);
 /// For tests: the count of allocations after which the heap acts as if it were full.
@@ -40,10 +39,6 @@ pub(super) fn other_bytes() -> usize {
 /// All that was ever allocated.
 pub fn taken_bytes() -> u64 {
     TAKEN_BYTES.load(Relaxed)
-}
-
-pub fn peak_bytes() -> usize {
-    PEAK_BYTES.load(Relaxed)
 }
 
 /// How many were ever asked for.
@@ -109,9 +104,6 @@ fn attempt(allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
 fn account(total: &AtomicUsize, freed: usize, taken: usize) {
     total.fetch_add(taken.wrapping_sub(freed), Relaxed);
     TAKEN_BYTES.fetch_add(taken as u64, Relaxed);
-    if live_bytes() > peak_bytes() {
-        PEAK_BYTES.store(live_bytes(), Relaxed);
-    }
 }
 
 /// Asked for alignment, wasm's allocator looks for more room than it takes, so it would never reuse the hole that a

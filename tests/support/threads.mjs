@@ -62,7 +62,7 @@ export async function kernelsTask(threads) {
 }
 
 /** Its work is recorded before it yields, and runs after. */
-export async function backendTask(threads) {
+async function backendTask(threads) {
   tf.env().set('PROD', true);
   setThreadsCount(threads);
   await tf.setBackend('wasm');

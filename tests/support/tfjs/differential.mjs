@@ -90,7 +90,7 @@ export class Random {
 }
 
 /** The results of `compute` on a backend, as plain data. It must leave nothing behind there. */
-export async function resultsOn(backend, compute) {
+async function resultsOn(backend, compute) {
   await tf.setBackend(backend);
   const before = tf.backend().numDataIds();
   const tensors = tf.tidy(() => {
