@@ -8,13 +8,12 @@ import { requirePackages, root, run, runAside, targetFolder, wasmEnvironment } f
 /** Node 20 has relaxed SIMD only behind a flag, which later versions refuse. */
 const RELAXED_FLAG = process.versions.node.startsWith('20.') ? '--experimental-wasm-relaxed-simd' : '';
 
-/** wasm-bindgen's runner refuses the `--quiet` that cargo would pass on. */
-const CARGO_TEST = ['test', '--config=term.quiet=true', '--all-features'];
+const CARGO_TEST = ['test', '--all-features'];
 
 function testInWasm(name, features, nodeArgs = '') {
   const env = { ...wasmEnvironment(), RUSTFLAGS: `-Ctarget-feature=${features}`, NODE_ARGS: nodeArgs };
   const target = ['--target=wasm32-unknown-unknown', `--target-dir=${targetFolder(`test-${name}`)}`];
-  return runAside('cargo', [...CARGO_TEST, ...target], { env });
+  return runAside('cargo', [...CARGO_TEST, '--test=engine', ...target], { env });
 }
 
 /** Runs the test files whose paths inside tests/ match. */
@@ -33,7 +32,7 @@ const ROUNDS = [
       wasmEnvironment();
       return runAside(process.execPath, ['scripts/build.mjs']);
     },
-    native: () => runAside('cargo', CARGO_TEST),
+    native: () => runAside('cargo', [...CARGO_TEST, '--quiet']),
     'wasm-simd': () => testInWasm('simd', '+simd128'),
     'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
   },
