@@ -14,7 +14,7 @@ const TICK_MS = 100;
 /** Aborts after that many ticks of a timer, so that the time in which the page is too busy to listen does not count. */
 function deadlineAfter(ticks: number): { signal: AbortSignal; cancel(): void } {
   const controller = new AbortController();
-  const timer = setInterval(() => --ticks === 0 && controller.abort(), TICK_MS);
+  const timer = setInterval(() => --ticks === 0 && controller.abort('it did not answer in time'), TICK_MS);
   return { signal: controller.signal, cancel: () => clearInterval(timer) };
 }
 

@@ -73,7 +73,7 @@ async function started(
   try {
     await new Promise((resolve, reject) => {
       deadline.throwIfAborted();
-      deadline.addEventListener('abort', () => reject('it did not answer in time'));
+      deadline.addEventListener('abort', () => reject(deadline.reason));
       listen(resolve, reject);
     });
     return worker;
