@@ -25,6 +25,9 @@ function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
   return (stagedBytes[values.byteLength] ??= new Uint8Array(staging, 0, values.byteLength));
 }
 
+/** A read of so few floats takes a lasting view. A larger copy may not fit, which `copyOut` reports. */
+const FEW_FLOATS = 4096;
+
 export class Registry {
   readonly #memory: WebAssembly.Memory;
   readonly #address: number;
@@ -71,8 +74,9 @@ export class Registry {
     const address = this.raw.locate(id);
     const reply = this.#mailbox;
     const dtype = DTYPES[reply[0]!]!;
-    if (dtype !== 'float32' || reply[1] === 0) return copyOut(this.#memory, address, dtype, reply[1]!);
-    const end = address / 4 + reply[1]!;
+    const count = reply[1]!;
+    if (dtype !== 'float32' || count === 0 || count > FEW_FLOATS) return copyOut(this.#memory, address, dtype, count);
+    const end = address / 4 + count;
     if (this.#floats.length < end) this.#floats = new Float32Array(this.#memory.buffer);
     return new Float32Array(this.#floats.subarray(address / 4, end));
   }
