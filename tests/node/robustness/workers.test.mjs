@@ -73,7 +73,7 @@ describe('work goes on when workers', { concurrency: true }, () => {
   });
 
   test('die in the middle of a job, whose result alone is lost', async () => {
-    // A time limit stops the worker wherever it is. Of five, one is as good as certain to be in a job.
+    // A time limit stops the worker wherever it is. On a busy machine all five may be between jobs, so it may take more runs.
     const dieLater = (number) => {
       const { Instance } = WebAssembly;
       WebAssembly.Instance = function (module, imports) {
@@ -83,7 +83,8 @@ describe('work goes on when workers', { concurrency: true }, () => {
         return { exports: { ...exports, serve } };
       };
     };
-    const outcomes = await outcomesWith(dieLater);
+    let outcomes = ['right'];
+    for (let runs = 0; runs < 5 && outcomes.join() === 'right'; runs++) outcomes = await outcomesWith(dieLater);
     assert.match(outcomes.at(-2), /^LIMIT_EXCEEDED: .*a worker thread stopped responding/);
     assert.deepEqual(
       outcomes.toSpliced(-2, 1).filter((outcome) => outcome !== 'right'),
