@@ -6,7 +6,7 @@ import { after, before, describe, test } from 'node:test';
 import { buildDemo } from '../../scripts/build-demo.mjs';
 import { root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
-import { ISOLATED, launch, serve } from '../support/browser.mjs';
+import { ISOLATED, launch, retryStalls, serve } from '../support/browser.mjs';
 import { assertOnFace } from '../support/photo.mjs';
 
 const site = path.join(root, 'build', 'www-under-test');
@@ -65,7 +65,9 @@ for (const name of ['chromium', 'firefox']) {
       return page;
     }
 
-    test('it opens on the face, with the person cut out of the background', async (t) => {
+    const testInBoth = (title, body) => test(title, (t) => retryStalls(name, () => body(t)));
+
+    testInBoth('it opens on the face, with the person cut out of the background', async (t) => {
       const page = await open(t);
       await assertFaceIsMarked(page);
       const opacity = (x, y) =>
@@ -75,7 +77,7 @@ for (const name of ['chromium', 'firefox']) {
       assert.match(await textOf(page, '#build'), /-threads$/);
     });
 
-    test('without isolation it says why there is one thread, and it fits a phone', async (t) => {
+    testInBoth('without isolation it says why there is one thread, and it fits a phone', async (t) => {
       const page = await open(t, {});
       assert.equal(await textOf(page, '#threads'), '1');
       assert.match(await textOf(page, '#threads-note'), /not cross-origin isolated/);
@@ -84,7 +86,7 @@ for (const name of ['chromium', 'firefox']) {
       assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
     });
 
-    test('a dropped model is described and profiled, and another file gets its reason', async (t) => {
+    testInBoth('a dropped model is described and profiled, and another file gets its reason', async (t) => {
       const page = await open(t);
       await drop(page, '<b>face.tflite', fs.readFileSync(MODEL));
       await expectStatus(page, '#inspect-status', /^<b>face.tflite runs in/);

@@ -10,7 +10,7 @@ import * as vite from 'vite';
 import * as vite7 from 'vite7';
 import webpack from 'webpack';
 import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
-import { ISOLATED, launch, serve, visit } from '../support/browser.mjs';
+import { ISOLATED, launch, retryStalls, serve, visit } from '../support/browser.mjs';
 import { installPackage } from '../support/package.mjs';
 
 const DOWNLOAD_BUDGET = 350_000;
@@ -132,6 +132,8 @@ for (const browserName of ['chromium', 'firefox']) {
     before(async () => (browser = await launch(browserName)));
     after(() => browser.close());
 
+    const visitPage = (url) => retryStalls(browserName, () => visit(browser, url));
+
     /** The page's result, and the paths that it fetched. Unless `mayLog`, it must log nothing. */
     async function open(page, { folder = project, headers = ISOLATED, pages, mayLog } = {}) {
       const server = await serve({
@@ -139,7 +141,7 @@ for (const browserName of ['chromium', 'firefox']) {
         pages: { ...pages, '/model.tflite': model, '/icon.svg': ICON },
         headers,
       });
-      const { result, logged } = await visit(browser, `${server.url}/${page}`).finally(server.close);
+      const { result, logged } = await visitPage(`${server.url}/${page}`).finally(server.close);
       if (!mayLog) assert.deepEqual(logged, []);
       return { result, requests: server.requests };
     }
@@ -198,7 +200,7 @@ for (const browserName of ['chromium', 'firefox']) {
         })
       ).listen();
       t.after(() => server.close());
-      const { result, logged } = await visit(browser, server.resolvedUrls.local[0]);
+      const { result, logged } = await visitPage(server.resolvedUrls.local[0]);
       assertPageAndWorker(result, 2);
       assert.deepEqual([...logged.filter((line) => !line.startsWith('[vite] connect')), ...viteWarnings.splice(0)], []);
     });

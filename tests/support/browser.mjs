@@ -1,4 +1,5 @@
 // Headless browsers, and the server to point them at.
+import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
 import { findProgram, requireProgram } from '../../scripts/toolchain.mjs';
 
@@ -52,4 +53,20 @@ export async function visit(browser, url) {
   } finally {
     await page.close();
   }
+}
+
+const STALLED = Symbol('stalled');
+
+/**
+ * Under WebDriver, about one in fifty of Firefox's `new Worker` calls inside a worker never returns, whatever the script,
+ * and no preference turns that off. So there, `attempt` is started again, twice at most, if it has not ended in a minute.
+ * An attempt that fails is not repeated.
+ */
+export async function retryStalls(browserName, attempt) {
+  for (let retries = browserName === 'firefox' ? 2 : 0; retries > 0; retries--) {
+    const outcome = await Promise.race([attempt(), sleep(60_000, STALLED, { ref: false })]);
+    if (outcome !== STALLED) return outcome;
+    console.warn('Firefox stalled. Trying again.');
+  }
+  return attempt();
 }
