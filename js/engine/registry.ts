@@ -25,16 +25,11 @@ function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
   return (stagedBytes[values.byteLength] ??= new Uint8Array(staging, 0, values.byteLength));
 }
 
-/** A read of so few floats takes a lasting view. A larger copy may not fit, which `copyOut` reports. */
-const FEW_FLOATS = 4096;
-
 export class Registry {
   readonly #memory: WebAssembly.Memory;
   readonly #address: number;
   #raw: RawRegistry | undefined;
   #view = new Float64Array();
-  /** All of memory, as it was at some earlier read. */
-  #floats: Float32Array = new Float32Array();
 
   /** One that `defers` records large operations, and runs them fused when a value is read. */
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
@@ -73,12 +68,7 @@ export class Registry {
   read(id: number): TypedArray {
     const address = this.raw.locate(id);
     const reply = this.#mailbox;
-    const dtype = DTYPES[reply[0]!]!;
-    const count = reply[1]!;
-    if (dtype !== 'float32' || count === 0 || count > FEW_FLOATS) return copyOut(this.#memory, address, dtype, count);
-    const end = address / 4 + count;
-    if (this.#floats.length < end) this.#floats = new Float32Array(this.#memory.buffer);
-    return new Float32Array(this.#floats.subarray(address / 4, end));
+    return copyOut(this.#memory, address, DTYPES[reply[0]!]!, reply[1]!);
   }
 
   /** Runs or records an operator. The caller owns the outputs' ids. */

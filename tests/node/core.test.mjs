@@ -5,6 +5,7 @@ import {
   DisposedError,
   InvalidInputError,
   LimitExceededError,
+  OutOfMemoryError,
   UnsupportedError,
   WhippetError,
 } from 'whippet-ml/core';
@@ -178,6 +179,16 @@ test('values are copied in and out, and reads survive the growth of memory', () 
   assert.deepEqual([[...copy], copy.buffer.byteLength], [[4, 5], 8]);
   copy.fill(0);
   assert.deepEqual(read(0), [4, 5]);
+});
+
+test('a read whose copy does not fit is out of memory, and the tensor stays whole', (t) => {
+  core.register_tensor(1, floats(1, 2, 3));
+  const slice = t.mock.method(Object.getPrototypeOf(Float32Array.prototype), 'slice', () => {
+    throw new RangeError('Array buffer allocation failed');
+  });
+  assert.throws(() => core.read(1), OutOfMemoryError);
+  slice.mock.restore();
+  assert.deepEqual(read(1), [1, 2, 3]);
 });
 
 test('cores share no ids', async () => {
