@@ -3,6 +3,9 @@
 
 pub mod error;
 pub mod named;
+
+pub mod memory;
+
 pub mod tensor;
 
 pub mod pool;
@@ -16,11 +19,12 @@ pub mod ops;
 
 pub mod graph;
 
-pub mod backend;
-pub mod format;
-
+pub mod cpu;
 #[cfg(feature = "gpu")]
 pub mod gpu;
+
+pub mod eager;
+pub mod format;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;

@@ -1,9 +1,9 @@
-// The engine's operators and their attributes, in the order of src/backend/decode.rs. src/ops documents each.
+// The engine's operators and their attributes, in the order of src/eager/decode.rs. src/ops documents each.
 
 import type { DType } from './dtype.js';
 
-export type Slide = { stride: number; dilation: number; before: number; output: number };
-export type Patches = { size: readonly number[]; window: readonly number[]; slides: readonly Slide[] };
+export type WindowAxis = { stride: number; dilation: number; padding: number; output: number };
+export type Patches = { size: readonly number[]; window: readonly number[]; windowAxes: readonly WindowAxis[] };
 export type Epilogue = { bias: boolean; clamp: readonly [number, number] };
 export type Axis = { len: number; stride: number };
 export type UnaryFunction =
@@ -83,9 +83,9 @@ export interface Ops {
   Binary: [fn: BinaryFunction];
   Cast: [to: DType];
   Concat: [axis: number];
-  Conv: [slides: readonly Slide[], epilogue: Epilogue];
+  Conv: [windowAxes: readonly WindowAxis[], epilogue: Epilogue];
   Crop: [size: readonly number[], bilinear: boolean];
-  Depthwise: [slides: readonly Slide[], epilogue: Epilogue];
+  Depthwise: [windowAxes: readonly WindowAxis[], epilogue: Epilogue];
   Fft: [inverse: boolean];
   Fold: [patches: Patches];
   Gather: [axis: number, batchDims: number];
@@ -97,7 +97,7 @@ export interface Ops {
   Normalize: [norm: 'Layer' | 'Rms' | 'L2', epsilon: number, gain: boolean, offset: boolean];
   OneHot: [axis: number, depth: number];
   Pad: [edges: readonly (readonly number[])[], mode: 'Constant' | 'Reflect' | 'Symmetric'];
-  Pool: [fn: 'Average' | 'L2' | 'Max', size: readonly number[], slides: readonly Slide[]];
+  Pool: [fn: 'Average' | 'L2' | 'Max', size: readonly number[], windowAxes: readonly WindowAxis[]];
   Prelu: [];
   Project: [size: readonly number[], bilinear: boolean, beyond: 'Constant' | 'Nearest' | 'Reflect' | 'Wrap'];
   Range: [start: number, step: number, len: number, dtype: 'float32' | 'int32'];
@@ -111,7 +111,7 @@ export interface Ops {
   Select: [];
   Softmax: [log: boolean];
   TopK: [k: number];
-  TransposeConv: [slides: readonly Slide[], size: readonly number[]];
+  TransposeConv: [windowAxes: readonly WindowAxis[], size: readonly number[]];
   Unary: [fn: UnaryFunction, params: readonly [number, number]];
   Unfold: [patches: Patches];
   Unique: [axis: number];

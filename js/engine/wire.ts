@@ -1,4 +1,4 @@
-// Writes attributes as the flat list of doubles that src/backend/wire.rs reads.
+// Writes attributes as the flat list of doubles that src/eager/wire.rs reads.
 
 /** `MAILBOX_LENGTH` in src/bindings/registry.rs. */
 export const MAILBOX_LENGTH = 1024;

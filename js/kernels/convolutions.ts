@@ -1,6 +1,6 @@
 // Convolutions and their gradients.
 import { elementCount } from '../engine/dtype.js';
-import type { Slide } from '../engine/ops.js';
+import type { WindowAxis } from '../engine/ops.js';
 import { expectRank, fail, integers, show } from './attrs.js';
 import { binary, cast, toFloat } from './elements.js';
 import { fused, PLAIN, type Extras } from './epilogue.js';
@@ -24,7 +24,7 @@ const convolution = (depthwise: boolean) =>
     const layout = new Layout(attrs, 2);
     const x = layout.enter(scope, input, 'the input');
     const channels = outputChannels(x.shape, weights.shape, depthwise);
-    const slides = layout.slides(x.shape, weights.shape);
+    const windowAxes = layout.windowAxes(x.shape, weights.shape);
     const shape = depthwise ? [weights.shape[0]!, weights.shape[1]!, channels] : weights.shape;
     const filter = reshape(toFloat(scope, weights), shape);
     return fused(
@@ -35,7 +35,7 @@ const convolution = (depthwise: boolean) =>
         isFloat: input.dtype === 'float32',
         channelsFirst: layout.channelsFirst,
         run(operands, epilogue) {
-          const y = scope.apply(depthwise ? 'Depthwise' : 'Conv', [x, filter, ...operands], slides, epilogue);
+          const y = scope.apply(depthwise ? 'Depthwise' : 'Conv', [x, filter, ...operands], windowAxes, epilogue);
           return cast(scope, layout.leave(scope, y), input.dtype);
         },
       },
@@ -45,7 +45,7 @@ const convolution = (depthwise: boolean) =>
   };
 
 /** Along the depth alone: each plane of the output gets the planes under its window as further channels. */
-const depthPatches = (shape: Shape, filter: Shape, deep: Slide) =>
+const depthPatches = (shape: Shape, filter: Shape, deep: WindowAxis) =>
   patchesOf([shape[1]!, shape[2]! * shape[3]!], [filter[0]!, 1], [deep, still(shape[2]! * shape[3]!)]);
 
 /** The filter `[depth, height, width, in, out]` for planes with the channels that `depthPatches` gives. */
@@ -58,28 +58,28 @@ function conv3d(scope: Scope, [input, filter]: [Tensor, Tensor], attrs: Attrs): 
   const layout = new Layout(attrs, 3);
   const x = layout.enter(scope, input, 'the input');
   const channels = outputChannels(x.shape, filter.shape, false);
-  const [deep, ...slides] = layout.slides(x.shape, filter.shape);
+  const [deep, ...windowAxes] = layout.windowAxes(x.shape, filter.shape);
   const [batch, , height, width, inputs] = x.shape;
   const stacked = unfold(scope, x, depthPatches(x.shape, filter.shape, deep!));
   const planes = reshape(stacked, [batch! * deep!.output, height!, width!, filter.shape[0]! * inputs!]);
-  const y = scope.apply('Conv', [planes, planarFilter(scope, filter)], slides, PLAIN);
+  const y = scope.apply('Conv', [planes, planarFilter(scope, filter)], windowAxes, PLAIN);
   return cast(
     scope,
-    layout.leave(scope, reshape(y, [batch!, deep!.output, ...outputsOf(slides), channels])),
+    layout.leave(scope, reshape(y, [batch!, deep!.output, ...outputsOf(windowAxes), channels])),
     input.dtype,
   );
 }
 
 /** TF.js lets a transposed convolution have more input than its output needs, and ignores the rest. */
 function withinReach(scope: Scope, layout: Layout, dy: Tensor, shape: Shape, window: Shape): Tensor {
-  const needed = outputsOf(layout.slides(shape, window, { ...layout.attrs, dimRoundingMode: 'ceil' }));
+  const needed = outputsOf(layout.windowAxes(shape, window, { ...layout.attrs, dimRoundingMode: 'ceil' }));
   return needed.reduce(
     (part, length, at) => sliceAlong(scope, part, at + 1, 0, Math.min(length, dy.shape[at + 1]!)),
     dy,
   );
 }
 
-type InputGradient = (scope: Scope, dy: Tensor, filter: Tensor, slides: Slide[], shape: Shape) => Tensor;
+type InputGradient = (scope: Scope, dy: Tensor, filter: Tensor, windowAxes: WindowAxis[], shape: Shape) => Tensor;
 
 const inputGradient = (axes: 2 | 3, depthwise: boolean, compute: InputGradient): Kernel =>
   kernel(['dy', 'filter'], (scope, [gradient, filter], attrs) => {
@@ -87,36 +87,39 @@ const inputGradient = (axes: 2 | 3, depthwise: boolean, compute: InputGradient):
     const shape = layout.shape(integers(attrs, 'inputShape', 0), 'the input');
     const channels = outputChannels(shape, filter.shape, depthwise);
     const dy = withinReach(scope, layout, layout.enter(scope, gradient, 'dy'), shape, filter.shape);
-    const slides = layout.slidesTo(dy.shape, shape, filter.shape, channels);
-    return layout.leave(scope, reshape(compute(scope, dy, toFloat(scope, filter), slides, shape), shape));
+    const windowAxes = layout.windowAxesTo(dy.shape, shape, filter.shape, channels);
+    return layout.leave(scope, reshape(compute(scope, dy, toFloat(scope, filter), windowAxes, shape), shape));
   });
 
-const transposed2d: InputGradient = (scope, dy, filter, slides, shape) =>
-  scope.apply('TransposeConv', [dy, filter], slides, shape.slice(1, 3));
+const transposed2d: InputGradient = (scope, dy, filter, windowAxes, shape) =>
+  scope.apply('TransposeConv', [dy, filter], windowAxes, shape.slice(1, 3));
 
-const transposed3d: InputGradient = (scope, dy, filter, [deep, ...slides], shape) => {
+const transposed3d: InputGradient = (scope, dy, filter, [deep, ...windowAxes], shape) => {
   const [batch, , height, width, channels] = shape;
   const planes = reshape(dy, [batch! * deep!.output, ...dy.shape.slice(2)]);
-  const stacked = transposed2d(scope, planes, planarFilter(scope, filter), slides, shape.slice(1));
+  const stacked = transposed2d(scope, planes, planarFilter(scope, filter), windowAxes, shape.slice(1));
   const parts = reshape(stacked, [batch!, deep!.output * height! * width!, filter.shape[0]!, channels!]);
   return scope.apply('Fold', [parts], depthPatches(shape, filter.shape, deep!));
 };
 
 /** A depthwise convolution by the reversed filter, of `dy` with zeros where the strides skipped. */
-const transposedDepthwise: InputGradient = (scope, dy, filter, slides, shape) => {
+const transposedDepthwise: InputGradient = (scope, dy, filter, windowAxes, shape) => {
   const [height, width, inputs, multiplier] = filter.shape;
-  const reach = slides.map(({ dilation }, at) => (filter.shape[at]! - 1) * dilation);
-  const size = slides.map(({ stride, output }) => Math.max((output - 1) * stride + 1, 0));
+  const reach = windowAxes.map(({ dilation }, at) => (filter.shape[at]! - 1) * dilation);
+  const size = windowAxes.map(({ stride, output }) => Math.max((output - 1) * stride + 1, 0));
   // Padding beyond the window's reach gave outputs that saw no input.
-  const gaps = slides.map((slide, at) => ({ ...slide, before: Math.max(slide.before - reach[at]!, 0) }));
-  const isDense = gaps.every(({ stride, before }) => stride === 1 && before === 0);
+  const gaps = windowAxes.map((windowAxis, at) => ({
+    ...windowAxis,
+    padding: Math.max(windowAxis.padding - reach[at]!, 0),
+  }));
+  const isDense = gaps.every(({ stride, padding }) => stride === 1 && padding === 0);
   const spaced = isDense
     ? dy
     : reshape(spread(scope, dy, patchesOf(size, [1, 1], gaps)), [shape[0]!, ...size, dy.shape[3]!]);
-  const back = slides.map(({ dilation, before }, at) => ({
+  const back = windowAxes.map(({ dilation, padding }, at) => ({
     stride: 1,
     dilation,
-    before: Math.max(reach[at]! - before, 0),
+    padding: Math.max(reach[at]! - padding, 0),
     output: shape[at + 1]!,
   }));
   const reversed = reverse(scope, reshape(filter, [height!, width!, inputs! * multiplier!]), [0, 1]);
@@ -136,7 +139,7 @@ const filterGradient = (axes: 2 | 3, depthwise: boolean): Kernel =>
     const patches = patchesOf(
       x.shape.slice(1, -1),
       filter.slice(0, -2),
-      layout.slidesTo(dy.shape, x.shape, filter, channels),
+      layout.windowAxesTo(dy.shape, x.shape, filter, channels),
     );
     const [batch, positions, taps] = [
       x.shape[0]!,

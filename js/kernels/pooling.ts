@@ -1,6 +1,6 @@
 // Pooling, dilation and their gradients.
 import { elementCount } from '../engine/dtype.js';
-import type { Patches, Slide } from '../engine/ops.js';
+import type { Patches, WindowAxis } from '../engine/ops.js';
 import { expectRank, fail, flag, sameShape, show, tuple } from './attrs.js';
 import { fill, range } from './creation.js';
 import { binary, cast, scalar, toFloat, unary } from './elements.js';
@@ -15,17 +15,17 @@ const pool2d = (fn: Pooling): Kernel =>
   kernel(['x'], (scope, [input], attrs) => {
     const [layout, window] = [new Layout(attrs, 2), tuple(attrs, 'filterSize', 2)];
     const x = layout.enter(scope, input, 'the input');
-    const slides = layout.slides(x.shape, window);
+    const windowAxes = layout.windowAxes(x.shape, window);
     // TF.js takes this for the identity even if padding and strides only cancel out, and its tests fix that.
-    if (elementCount(window) === 1 && sameShape(outputsOf(slides), x.shape.slice(1, 3))) return input;
-    const y = scope.apply('Pool', [x], fn, window, slides);
+    if (elementCount(window) === 1 && sameShape(outputsOf(windowAxes), x.shape.slice(1, 3))) return input;
+    const y = scope.apply('Pool', [x], fn, window, windowAxes);
     return cast(scope, layout.leave(scope, y), input.dtype);
   });
 
 /** Each plane, and then along the depth. */
-function poolVolume(scope: Scope, fn: Pooling, x: Tensor, window: Shape, [deep, ...slides]: Slide[]): Tensor {
+function poolVolume(scope: Scope, fn: Pooling, x: Tensor, window: Shape, [deep, ...windowAxes]: WindowAxis[]): Tensor {
   const [batch, depth, ...plane] = x.shape;
-  const planes = scope.apply('Pool', [reshape(x, [batch! * depth!, ...plane])], fn, window.slice(1), slides);
+  const planes = scope.apply('Pool', [reshape(x, [batch! * depth!, ...plane])], fn, window.slice(1), windowAxes);
   const pooled = planes.shape.slice(1);
   const columns = reshape(planes, [batch!, depth!, 1, elementCount(pooled)]);
   return reshape(scope.apply('Pool', [columns], fn, [window[0]!, 1], [deep!, still(1)]), [
@@ -39,22 +39,22 @@ const pool3d = (fn: Pooling): Kernel =>
   kernel(['x'], (scope, [input], attrs) => {
     const [layout, window] = [new Layout(attrs, 3), tuple(attrs, 'filterSize', 3)];
     const x = layout.enter(scope, input, 'the input');
-    const [size, slides] = [x.shape.slice(1, 4), layout.slides(x.shape, window)];
-    const y = poolVolume(scope, fn, x, window, slides);
-    const missesInput = ({ before, stride, output }: Slide, at: number) =>
-      before >= window[at]! || (output - 1) * stride - before >= size[at]!;
-    if (fn === 'Max' || !slides.some(missesInput)) return layout.leave(scope, y);
+    const [size, windowAxes] = [x.shape.slice(1, 4), layout.windowAxes(x.shape, window)];
+    const y = poolVolume(scope, fn, x, window, windowAxes);
+    const missesInput = ({ padding, stride, output }: WindowAxis, at: number) =>
+      padding >= window[at]! || (output - 1) * stride - padding >= size[at]!;
+    if (fn === 'Max' || !windowAxes.some(missesInput)) return layout.leave(scope, y);
     // In three dimensions, TF.js makes the average of padding alone 0.
     const isEmpty = unary(
       scope,
       'IsNan',
-      poolVolume(scope, fn, fill(scope, [1, ...size, 1], 1, 'float32'), window, slides),
+      poolVolume(scope, fn, fill(scope, [1, ...size, 1], 1, 'float32'), window, windowAxes),
     );
     return layout.leave(scope, scope.apply('Select', [isEmpty, scalar(scope, 0), y]));
   });
 
 const patchesTo = (layout: Layout, dy: Tensor, shape: Shape, window: Shape): Patches =>
-  patchesOf(shape.slice(1, -1), window, layout.slidesTo(dy.shape, shape, window, shape.at(-1)!));
+  patchesOf(shape.slice(1, -1), window, layout.windowAxesTo(dy.shape, shape, window, shape.at(-1)!));
 
 /** TF.js divides by the whole window here, padding included, and its tests fix that. */
 const averageGradient = (axes: 2 | 3): Kernel =>
@@ -79,13 +79,13 @@ function best(scope: Scope, inputs: Tensor[], window: Shape, attrs: Attrs, numbe
   const [input, ...filter] = inputs as [Tensor];
   const layout = new Layout(attrs, 2);
   const x = layout.enter(scope, input, 'the input');
-  const slides = layout.slides(x.shape, window);
+  const windowAxes = layout.windowAxes(x.shape, window);
   const [places, values] = scope.applyAll(
     'BestTap',
     [asPixels(x), ...filter],
-    [patchesOf(x.shape.slice(1, 3), window, slides), numbering],
+    [patchesOf(x.shape.slice(1, 3), window, windowAxes), numbering],
   );
-  const shape = [x.shape[0]!, ...outputsOf(slides), x.shape[3]!];
+  const shape = [x.shape[0]!, ...outputsOf(windowAxes), x.shape[3]!];
   return [cast(scope, values!, input.dtype), places!].map((y) => layout.leave(scope, reshape(y, shape)));
 }
 

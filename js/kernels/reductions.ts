@@ -67,7 +67,11 @@ function lrnGrad(scope: Scope, inputs: [Tensor, Tensor, Tensor], attrs: Attrs): 
   const [radius, bias, alpha, beta] = lrnAttributes(attrs);
   const channels = x.shape[3]!;
   const before = Math.min(radius, channels);
-  const patches = patchesOf([channels], [2 * before + 1], [{ stride: 1, dilation: 1, before, output: channels }]);
+  const patches = patchesOf(
+    [channels],
+    [2 * before + 1],
+    [{ stride: 1, dilation: 1, padding: before, output: channels }],
+  );
   const sumAround = (values: Tensor) => {
     const pixels = moveAxis(scope, reshape(values, [1, elementCount(x.shape.slice(0, 3)), channels]), 1, 2);
     return reshape(moveAxis(scope, sum(scope, unfold(scope, pixels, patches), [2]), 2, 1), x.shape);

@@ -1,6 +1,6 @@
-// TF.js's strides, dilations, paddings and data formats, as the engine's slides.
+// TF.js's strides, dilations, paddings and data formats, as the engine's window axes.
 import { elementCount } from '../engine/dtype.js';
-import type { Patches, Slide } from '../engine/ops.js';
+import type { Patches, WindowAxis } from '../engine/ops.js';
 import { choice, expectRank, fail, integer, pairs, show, tuple } from './attrs.js';
 import { toFloat } from './elements.js';
 import type { Attrs, Scope, Shape, Tensor } from './kernel.js';
@@ -38,7 +38,7 @@ export class Layout {
   }
 
   /** How `window` slides over a tensor of `shape`, with its channels last. */
-  slides(shape: Shape, window: Shape, attrs = this.attrs): Slide[] {
+  windowAxes(shape: Shape, window: Shape, attrs = this.attrs): WindowAxis[] {
     const [strides, dilations] = [tuple(attrs, 'strides', this.axes, 1), tuple(attrs, 'dilations', this.axes, 1)];
     return strides.map((stride, at) => {
       const [input, dilation] = [shape[at + 1]!, dilations[at]!];
@@ -48,27 +48,27 @@ export class Layout {
         return {
           stride,
           dilation,
-          before: Math.floor(Math.max((output - 1) * stride + extent - input, 0) / 2),
+          padding: Math.floor(Math.max((output - 1) * stride + extent - input, 0) / 2),
           output,
         };
       }
       const [before, after] = this.#padding(at);
       const output = Math[choice(attrs, 'dimRoundingMode', ROUNDINGS)]((input + before + after - extent) / stride + 1);
-      return { stride, dilation, before, output: Math.max(output, 0) };
+      return { stride, dilation, padding: before, output: Math.max(output, 0) };
     });
   }
 
-  /** The slides that gave `dy`. TF.js drops the rounding mode from most gradients, so either rounding will do. */
-  slidesTo(dy: Shape, shape: Shape, window: Shape, channels: number): Slide[] {
+  /** The window axes that gave `dy`. TF.js drops the rounding mode from most gradients, so either rounding will do. */
+  windowAxesTo(dy: Shape, shape: Shape, window: Shape, channels: number): WindowAxis[] {
     const [least, most] = ['floor', 'ceil'].map((dimRoundingMode) =>
-      this.slides(shape, window, { ...this.attrs, dimRoundingMode }),
+      this.windowAxes(shape, window, { ...this.attrs, dimRoundingMode }),
     );
-    const slides = least!.map((slide, at) => (slide.output === dy[at + 1] ? slide : most![at]!));
-    if (dy[0] !== shape[0] || dy.at(-1) !== channels || slides.some(({ output }, at) => output !== dy[at + 1])) {
+    const windowAxes = least!.map((windowAxis, at) => (windowAxis.output === dy[at + 1] ? windowAxis : most![at]!));
+    if (dy[0] !== shape[0] || dy.at(-1) !== channels || windowAxes.some(({ output }, at) => output !== dy[at + 1])) {
       const expected = [shape[0]!, ...outputsOf(least!), channels];
       fail(`with its channels last, dy must have shape ${show(expected)}, but has ${show(dy)}`);
     }
-    return slides;
+    return windowAxes;
   }
 
   #padding(at: number): readonly [number, number] {
@@ -80,18 +80,19 @@ export class Layout {
   }
 }
 
-export const outputsOf = (slides: readonly Slide[]): number[] => slides.map((slide) => slide.output);
+export const outputsOf = (windowAxes: readonly WindowAxis[]): number[] =>
+  windowAxes.map((windowAxis) => windowAxis.output);
 
 /** The way of a window of one tap along an axis that it leaves as it is. */
-export const still = (output: number): Slide => ({ stride: 1, dilation: 1, before: 0, output });
+export const still = (output: number): WindowAxis => ({ stride: 1, dilation: 1, padding: 0, output });
 
 /** Windows along up to three axes. */
-export function patchesOf(size: Shape, window: Shape, slides: readonly Slide[]): Patches {
-  const ones = Array<number>(3 - slides.length).fill(1);
-  return { size: [...ones, ...size], window: [...ones, ...window], slides: [...ones.map(still), ...slides] };
+export function patchesOf(size: Shape, window: Shape, windowAxes: readonly WindowAxis[]): Patches {
+  const ones = Array<number>(3 - windowAxes.length).fill(1);
+  return { size: [...ones, ...size], window: [...ones, ...window], windowAxes: [...ones.map(still), ...windowAxes] };
 }
 
-const positionsOf = (patches: Patches): number => elementCount(outputsOf(patches.slides));
+const positionsOf = (patches: Patches): number => elementCount(outputsOf(patches.windowAxes));
 
 /** The tensor as `[batch, pixels, channels]`. */
 export const asPixels = (x: Tensor): Tensor =>

@@ -1,6 +1,6 @@
 //! For tests, which find these among the instance's exports. No door shows them.
 
-use crate::tensor::allocator;
+use crate::memory::allocator;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]

@@ -1,7 +1,8 @@
 use super::host::now_ms;
 use crate::error::Result;
 use crate::format::{File, Model, Port, Session};
-use crate::tensor::{Buffer, MAX_RANK};
+use crate::memory::Buffer;
+use crate::tensor::MAX_RANK;
 use bytemuck::cast_slice_mut;
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;

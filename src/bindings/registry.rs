@@ -1,6 +1,7 @@
-use crate::backend::{Id, Registry};
+use crate::eager::{Id, Registry};
 use crate::error::Result;
-use crate::tensor::{Buffer, DType, TensorType};
+use crate::memory::Buffer;
+use crate::tensor::{DType, TensorType};
 use crate::{error, pool};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;

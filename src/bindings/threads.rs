@@ -1,6 +1,6 @@
 use crate::error::Result;
+use crate::memory::Buffer;
 use crate::pool;
-use crate::tensor::Buffer;
 use wasm_bindgen::prelude::*;
 
 const STACK_BYTES: usize = 256 << 10;

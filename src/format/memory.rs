@@ -3,10 +3,11 @@
 use super::model::{Model, Role};
 use super::segment::Segment;
 use super::work::Work;
+use crate::cpu::Observer;
 use crate::error::Result;
-use crate::graph::Observer;
+use crate::memory::{Buffer, Charge};
 use crate::ops::Storage;
-use crate::tensor::{Buffer, Charge, MAX_RANK, TensorType};
+use crate::tensor::{MAX_RANK, TensorType};
 use std::mem::{swap, take};
 
 pub struct Memory {

@@ -5,10 +5,11 @@ use super::memory::Memory;
 use super::model::{Model, Role, check_count};
 use super::segment::Segment;
 use super::work::{CALL_STEPS, Work};
+use crate::cpu::Observer;
 use crate::error::{Error, Kind, Result};
-use crate::graph::Observer;
 use crate::kernels::elements::Elements;
-use crate::tensor::{Charge, TensorType};
+use crate::memory::Charge;
+use crate::tensor::TensorType;
 use crate::{ensure, error};
 use std::ops::Range;
 

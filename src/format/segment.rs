@@ -3,10 +3,12 @@
 use super::model::Model;
 use super::specialize::{Outside, Read, Specializer};
 use super::work::{Work, overhead};
+use crate::cpu::Plan;
 use crate::error::Result;
-use crate::graph::{Plan, passes};
+use crate::graph::passes;
+use crate::memory::Buffer;
 use crate::ops::Storage;
-use crate::tensor::{Buffer, TensorType};
+use crate::tensor::TensorType;
 use std::ops::Range;
 
 pub struct Segment {

@@ -6,8 +6,9 @@ use super::read::File;
 use super::run::{Profile, Run};
 use super::work::Work;
 use crate::error::{Error, Result};
+use crate::memory::{Budget, Charge};
 use crate::pool;
-use crate::tensor::{Budget, Charge, DType, TensorType};
+use crate::tensor::{DType, TensorType};
 use std::rc::Rc;
 
 pub struct Session {

@@ -6,8 +6,9 @@ use super::model::{Model, Role, Subgraph, check_count};
 use super::work::{NODE_STEPS, Work};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Source, Tensor};
+use crate::memory::{MAX_BYTES, allocator};
 use crate::ops::Storage;
-use crate::tensor::{MAX_BYTES, TensorType, allocator};
+use crate::tensor::TensorType;
 use crate::{ensure, error};
 use std::ops::Range;
 

@@ -4,7 +4,8 @@ use super::MAX_TRIPS;
 use crate::ensure;
 use crate::error::Result;
 use crate::graph::{Graph, Node, Tensor};
-use crate::tensor::{TensorType, allocator};
+use crate::memory::allocator;
+use crate::tensor::TensorType;
 use std::cell::Cell;
 
 /// For each byte of the memory limit, in one run.

@@ -3,8 +3,9 @@
 use super::format::Format;
 use crate::error::Result;
 use crate::kernels::copy::{Axis, simplify};
+use crate::memory::Buffer;
 use crate::ops::Storage;
-use crate::tensor::{Buffer, DType};
+use crate::tensor::DType;
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use std::collections::BTreeMap;

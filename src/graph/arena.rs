@@ -3,7 +3,7 @@
 use super::Graph;
 use crate::ensure;
 use crate::error::Result;
-use crate::tensor::MAX_BYTES;
+use crate::memory::MAX_BYTES;
 use std::ops::Range;
 
 /// For each value, the index of the last node that reads or writes it; `usize::MAX` for an output of the graph.

@@ -1,20 +1,16 @@
-//! Graphs of operators with known shapes, and their way to a plan that runs without allocating.
+//! Graphs of operators with known shapes, and the passes that rewrite them.
 
 pub mod arena;
 mod concat;
-mod execute;
 pub mod passes;
-mod plan;
 mod quantized;
-
-pub use execute::Observer;
-pub use plan::Plan;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory::{Buffer, allocator};
 use crate::ops::view::View;
 use crate::ops::{MAX_INPUTS, Op, Storage, run_once};
-use crate::tensor::{Buffer, TensorType, allocator};
+use crate::tensor::TensorType;
 use bytemuck::Pod;
 use std::rc::Rc;
 

@@ -6,9 +6,9 @@
 use super::feed::{Feed, Range, Source};
 use super::pack::{Panels, panel_bytes, run_bytes};
 use super::scratch::{self, product};
-use super::window::Slide;
+use super::window::WindowAxis;
+use crate::memory::{Grid, MatrixMut};
 use crate::pool;
-use crate::tensor::{Grid, MatrixMut};
 use crate::ukernel::{Finish, Gemm, Offsets, PANEL, ROW_SLACK};
 use bytemuck::cast_slice_mut;
 
@@ -43,32 +43,38 @@ pub struct Geometry {
     pub channels: usize,
     pub groups: usize,
     pub size: [usize; 2],
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
 }
 
 impl Geometry {
     /// The left side of a matrix product.
     pub fn matrix(rows: usize, channels: usize) -> Self {
-        let slide = |output| Slide { stride: 1, dilation: 1, before: 0, output };
-        Geometry { input: [rows, 1], channels, groups: 1, size: [1, 1], slides: [slide(rows), slide(1)] }
+        let window_axis = |output| WindowAxis { stride: 1, dilation: 1, padding: 0, output };
+        Geometry {
+            input: [rows, 1],
+            channels,
+            groups: 1,
+            size: [1, 1],
+            window_axes: [window_axis(rows), window_axis(1)],
+        }
     }
 
     /// Whether each output pixel is made from the input pixel of the same index.
     pub fn is_pointwise(&self) -> bool {
         let keeps = |axis: usize| {
-            let Slide { stride, before, output, .. } = self.slides[axis];
-            self.size[axis] == 1 && stride == 1 && before == 0 && output == self.input[axis]
+            let WindowAxis { stride, padding, output, .. } = self.window_axes[axis];
+            self.size[axis] == 1 && stride == 1 && padding == 0 && output == self.input[axis]
         };
         keeps(0) && keeps(1)
     }
 
     pub fn pixels(&self) -> usize {
-        self.slides[0].output * self.slides[1].output
+        self.window_axes[0].output * self.window_axes[1].output
     }
 
     /// How many neighbouring taps are contiguous in the data.
     pub fn run_taps(&self) -> usize {
-        if self.groups == 1 && self.slides[1].dilation == 1 { self.size[1] } else { 1 }
+        if self.groups == 1 && self.window_axes[1].dilation == 1 { self.size[1] } else { 1 }
     }
 
     fn run_len(&self) -> usize {
@@ -80,7 +86,9 @@ impl Geometry {
     }
 
     pub fn is_padded(&self) -> bool {
-        (0..2).any(|axis| self.slides[axis].before > 0 || self.slides[axis].reach(self.size[axis]) > self.input[axis])
+        (0..2).any(|axis| {
+            self.window_axes[axis].padding > 0 || self.window_axes[axis].reach(self.size[axis]) > self.input[axis]
+        })
     }
 
     fn is_direct(&self, feed: &Feed) -> bool {
@@ -89,12 +97,12 @@ impl Geometry {
 
     /// The pixels in a row of the window.
     fn window_width(&self) -> usize {
-        self.slides[1].reach(self.size[1])
+        self.window_axes[1].reach(self.size[1])
     }
 
     fn chunk_pixels(&self, feed: &Feed) -> usize {
-        let row_bytes = product(&[self.slides[0].stride, self.window_width(), self.channels, feed.width()]);
-        match self.slides[1].output {
+        let row_bytes = product(&[self.window_axes[0].stride, self.window_width(), self.channels, feed.width()]);
+        match self.window_axes[1].output {
             1 => BLOCK_ROWS,
             width => {
                 (WINDOW_BYTES / row_bytes.max(width).max(1) * width).max(BLOCK_ROWS).next_multiple_of(ROW_MULTIPLE)
@@ -104,9 +112,9 @@ impl Geometry {
 
     /// The window, its rows' ranges, the runs, four tables with an entry for each row of a block, and the tiles' own.
     fn scratch_sizes(&self, feed: &Feed) -> [usize; 8] {
-        let [down, across] = self.slides;
+        let [down, across] = self.window_axes;
         let output = (self.chunk_pixels(feed).div_ceil(across.output.max(1)) + 1).min(down.output);
-        let rows = Slide { output, ..down }.reach(self.size[0]);
+        let rows = WindowAxis { output, ..down }.reach(self.size[0]);
         let window = product(&[rows, self.window_width(), self.channels, feed.width()]).saturating_add(4);
         let table = 4 * (BLOCK_ROWS + ROW_SLACK);
         let runs = self.run_count().saturating_mul(8);
@@ -121,7 +129,7 @@ impl Geometry {
     /// Writes padded, converted input rows, from row `top` of the padded image on.
     pub fn fill_window(&self, feed: &Feed, range: Range, image: &[u8], top: usize, width: usize, window: &mut [u8]) {
         let (from_pixel, to_pixel) = (self.channels * feed.source.width(), self.channels * feed.width());
-        let left = self.slides[1].before.min(width);
+        let left = self.window_axes[1].padding.min(width);
         let used = self.input[1].min(width - left);
         if used == self.input[1] && used == width && !self.is_padded() {
             return feed.convert(
@@ -131,7 +139,7 @@ impl Geometry {
             );
         }
         for (row, to) in (top..).zip(window.chunks_exact_mut(width * to_pixel)) {
-            match row.checked_sub(self.slides[0].before).filter(|&row| row < self.input[0]) {
+            match row.checked_sub(self.window_axes[0].padding).filter(|&row| row < self.input[0]) {
                 None => feed.pad(range, to),
                 Some(row) => {
                     let (before, rest) = to.split_at_mut(left * to_pixel);
@@ -211,7 +219,7 @@ impl Convolution<'_> {
             spare,
             first_column,
         };
-        let ([down, across], pixels) = (geometry.slides, geometry.pixels());
+        let ([down, across], pixels) = (geometry.window_axes, geometry.pixels());
         let image_bytes = geometry.input[0] * geometry.input[1] * geometry.channels * feed.source.width();
         let per_pixel = matches!(feed.source, Source::Dynamic { per_pixel: true, .. });
         let mut done = 0;
@@ -226,7 +234,7 @@ impl Convolution<'_> {
                 let (first_row, last_row) = (pixel / across.output, (chunk_end - 1) / across.output);
                 let (top, rows) = (
                     first_row * down.stride,
-                    Slide { output: last_row - first_row + 1, ..down }.reach(geometry.size[0]),
+                    WindowAxis { output: last_row - first_row + 1, ..down }.reach(geometry.size[0]),
                 );
                 let data = if direct {
                     &image[top * width * pixel_bytes..]
@@ -253,7 +261,7 @@ impl Convolution<'_> {
 
     fn fill_runs<'t>(&self, width: usize, runs: &'t mut [[u32; 2]]) -> &'t [[u32; 2]] {
         let Convolution { geometry, feed, .. } = self;
-        let ([down, across], per_row) = (geometry.slides, geometry.size[1] / geometry.run_taps());
+        let ([down, across], per_row) = (geometry.window_axes, geometry.size[1] / geometry.run_taps());
         let run_bytes = run_bytes(feed.arithmetic, geometry.run_len());
         for (index, run) in runs.iter_mut().enumerate() {
             let pixel = index / per_row * down.dilation * width + index % per_row * across.dilation;
@@ -297,7 +305,7 @@ impl Task<'_> {
 
     /// Fills the tables for `rows` output pixels from `pixel`, which counts from the window's first row.
     fn locate_rows(&mut self, mut pixel: usize, rows: usize) {
-        let [down, across] = self.convolution.geometry.slides;
+        let [down, across] = self.convolution.geometry.window_axes;
         let row_step = down.stride.wrapping_mul(self.width);
         let is_repeat = self.out_rows.rows() == rows;
         if !is_repeat {

@@ -9,10 +9,10 @@ use super::copy::fill_bytes;
 use super::feed::{Feed, Source, bytes_to_steps};
 use super::pack::panel_bytes;
 use super::scratch::{self, product};
-use super::window::Slide;
+use super::window::WindowAxis;
+use crate::memory::{Grid, MatrixMut};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, U8x16};
-use crate::tensor::{Grid, MatrixMut};
 use crate::ukernel::{self, Gemm, Offsets, PANEL, PLANE_CHANNELS, ROW_SLACK, Window};
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::ops::Range;
@@ -36,22 +36,22 @@ pub struct Layout {
 
 impl Layout {
     fn plane_width(&self) -> usize {
-        self.geometry.slides[1].reach(self.geometry.size[1])
+        self.geometry.window_axes[1].reach(self.geometry.size[1])
     }
 
     fn plane_rows(&self, output: usize) -> usize {
-        Slide { output, ..self.geometry.slides[0] }.reach(self.geometry.size[0])
+        WindowAxis { output, ..self.geometry.window_axes[0] }.reach(self.geometry.size[0])
     }
 
     /// Rows under two strips are prepared twice, so a strip is several times as tall as that overlap.
     fn least_strip_rows(&self) -> usize {
-        let Geometry { slides: [down, across], size, .. } = self.geometry;
+        let Geometry { window_axes: [down, across], size, .. } = self.geometry;
         let overlap = down.extent(size[0]).saturating_sub(down.stride).div_ceil(down.stride);
         overlap.saturating_mul(if self.expands { 7 } else { 3 }).max(48 / across.output.max(1)).max(1)
     }
 
     fn strip_rows(&self) -> usize {
-        let Geometry { slides: [down, across], channels, .. } = self.geometry;
+        let Geometry { window_axes: [down, across], channels, .. } = self.geometry;
         let width = self.source.width();
         let input = product(&[down.stride, self.plane_width(), size_of::<Pixel>() + self.data_channels * width]);
         let row_bytes = input.saturating_add(product(&[across.output, channels, width]));
@@ -60,7 +60,7 @@ impl Layout {
 
     /// The plane and the runs; the expansion's data, tables, row terms and scratch; the projection's data and scratch.
     fn scratch_sizes(&self) -> [usize; 9] {
-        let Geometry { input, slides: [_, across], channels, size, .. } = self.geometry;
+        let Geometry { input, window_axes: [_, across], channels, size, .. } = self.geometry;
         let (rows, feed) = (self.strip_rows(), Feed::new(self.source));
         let overrun = product(&[3, across.stride]);
         let plane = product(&[self.plane_rows(rows), self.plane_width()]).saturating_add(overrun);
@@ -102,7 +102,7 @@ pub struct Depthwise<'a> {
 impl Depthwise<'_> {
     pub fn run(&self, out: &mut [u8], scratch: &mut [u8]) {
         let Layout { geometry, data_channels, expands, projects, source } = self.layout;
-        let (width, channels, element) = (geometry.slides[1].output, geometry.channels, source.width());
+        let (width, channels, element) = (geometry.window_axes[1].output, geometry.channels, source.width());
         let out = MatrixMut::new(out, self.project.map_or(channels, |project| project.panels.columns.len) * element);
         let pointwise = if expands { data_channels } else { 0 } + if projects { out.width() / element } else { 0 };
         let tasks =
@@ -116,7 +116,7 @@ impl Depthwise<'_> {
             Grid::new(out, rows.div_ceil(tasks.min(strips)) * width, usize::MAX)
         };
         pool::for_cells(grid, scratch, self.layout.scratch_per_thread(), &|pixel, byte, mut cell, scratch| {
-            let (height, mut done) = (geometry.slides[0].output, 0);
+            let (height, mut done) = (geometry.window_axes[0].output, 0);
             while let left @ 1.. = cell.rows() / width - done {
                 let row = pixel / width + done;
                 let left = left.min(height - row % height);
@@ -133,7 +133,7 @@ impl Depthwise<'_> {
         let [plane, runs, converted, data_rows, plane_rows, terms, spare, filtered, project_scratch] =
             scratch::cut(&mut scratch, self.layout.scratch_sizes());
         let Layout { geometry, source, .. } = self.layout;
-        let ([down, across], element) = (geometry.slides, source.width());
+        let ([down, across], element) = (geometry.window_axes, source.width());
         let (first_pixel, pixels) = (first_row * across.output, out.rows());
         let strip = Strip::new(&self.layout, self.data, first_row, pixels / across.output);
         let plane = &mut cast_slice_mut::<u8, Pixel>(plane)[..strip.rows * strip.width + 3 * across.stride];
@@ -197,12 +197,12 @@ struct Strip<'a> {
 
 impl<'a> Strip<'a> {
     fn new(layout: &Layout, data: &'a [u8], first_row: usize, output_rows: usize) -> Self {
-        let Geometry { input, slides: [down, across], .. } = layout.geometry;
+        let Geometry { input, window_axes: [down, across], .. } = layout.geometry;
         let (rows, width, top) =
             (layout.plane_rows(output_rows), layout.plane_width(), first_row % down.output * down.stride);
         let inner = |start: usize, end: usize, len: usize| start.min(len)..end.min(len);
-        let inner_rows = inner(down.before.saturating_sub(top), (down.before + input[0]).saturating_sub(top), rows);
-        let first = first_row / down.output * input[0] + top.saturating_sub(down.before).min(input[0]);
+        let inner_rows = inner(down.padding.saturating_sub(top), (down.padding + input[0]).saturating_sub(top), rows);
+        let first = first_row / down.output * input[0] + top.saturating_sub(down.padding).min(input[0]);
         let row_bytes = input[1] * layout.data_channels * layout.source.width();
         let data = &data[first * row_bytes..][..inner_rows.len() * row_bytes];
         Strip {
@@ -211,7 +211,7 @@ impl<'a> Strip<'a> {
             rows,
             width,
             inner_rows,
-            inner_columns: inner(across.before, across.before + input[1], width),
+            inner_columns: inner(across.padding, across.padding + input[1], width),
         }
     }
 

@@ -147,12 +147,12 @@ impl Fold {
     }
 
     fn sweep(self, from: &[u8], taps: Taps, to: &mut [u8]) {
-        self.slide(from, taps, [to.len().max(1), 0], to)
+        self.window_axis(from, taps, [to.len().max(1), 0], to)
     }
 
     /// Folds a window of at most `MAX_SWEEP` taps for each pixel of `to`. `steps` are the bytes from one pixel to the
     /// next, in `to` and in `from`. Only a fold that keeps the element's width takes more than one pixel.
-    pub fn slide(self, from: &[u8], taps: Taps, steps: [usize; 2], to: &mut [u8]) {
+    pub fn window_axis(self, from: &[u8], taps: Taps, steps: [usize; 2], to: &mut [u8]) {
         let width = self.widths()[0];
         let sweep = Sweep {
             from,

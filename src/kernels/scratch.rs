@@ -1,6 +1,6 @@
 //! Cuts scratch memory into aligned parts. A kernel lists its parts' sizes once, for both asking and cutting.
 
-use crate::tensor::ALIGNMENT;
+use crate::memory::ALIGNMENT;
 
 /// The product of the factors, saturating: a size that overflows is refused when it is allocated.
 pub fn product(factors: &[usize]) -> usize {

@@ -5,16 +5,16 @@ use super::conv::{Geometry, Sink};
 use super::feed::{Feed, Source};
 use super::pack::Panels;
 use super::scratch::{self, product};
-use super::window::Slide;
+use super::window::WindowAxis;
+use crate::memory::{Grid, MatrixMut};
 use crate::pool;
-use crate::tensor::{Grid, MatrixMut};
 use crate::ukernel::{Arithmetic, Gemm, Offsets, ROW_SLACK};
 use bytemuck::cast_slice_mut;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
     /// Those of the convolution that this undoes.
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
     pub size: [usize; 2],
     pub output: [usize; 2],
     pub channels: usize,
@@ -23,24 +23,24 @@ pub struct Layout {
 impl Layout {
     /// The zeros needed before a row of the input, and the length of the padded row.
     fn padded_row(&self) -> (usize, usize) {
-        let across = self.slides[1];
-        let before = (across.extent(self.size[1]) - 1).saturating_sub(across.before) / across.stride;
-        (before, before + ((self.output[1] + across.before).saturating_sub(1) / across.stride + 1).max(across.output))
+        let across = self.window_axes[1];
+        let before = (across.extent(self.size[1]) - 1).saturating_sub(across.padding) / across.stride;
+        (before, before + ((self.output[1] + across.padding).saturating_sub(1) / across.stride + 1).max(across.output))
     }
 
     /// The taps that reach output `at` along an axis, each with the input that it takes, which may be outside.
     fn taps(&self, axis: usize, at: usize) -> impl Iterator<Item = (usize, isize)> {
-        let Slide { stride, dilation, before, .. } = self.slides[axis];
+        let WindowAxis { stride, dilation, padding, .. } = self.window_axes[axis];
         (0..self.size[axis]).filter_map(move |tap| {
-            let origin = (at + before) as isize - (tap * dilation) as isize;
+            let origin = (at + padding) as isize - (tap * dilation) as isize;
             (origin % stride as isize == 0).then_some((tap, origin / stride as isize))
         })
     }
 
     /// None if the rows need no padding, as when the windows do not overlap.
     fn padded_bytes(&self, images: usize) -> usize {
-        let is_padded = self.padded_row().1 > self.slides[1].output;
-        product(&[is_padded.into(), images, self.slides[0].output, self.padded_row().1, self.channels, 4])
+        let is_padded = self.padded_row().1 > self.window_axes[1].output;
+        product(&[is_padded.into(), images, self.window_axes[0].output, self.padded_row().1, self.channels, 4])
     }
 
     fn thread_sizes(&self) -> [usize; 3] {
@@ -65,11 +65,11 @@ pub struct TransposeConv<'a> {
 
 impl TransposeConv<'_> {
     pub fn run(&self, out: &mut [u8], mut scratch: &mut [u8]) {
-        let Layout { slides: [down, across], size, output, channels } = self.layout;
+        let Layout { window_axes: [down, across], size, output, channels } = self.layout;
         let (before, width) = self.layout.padded_row();
         let padded = scratch::take(&mut scratch, self.layout.padded_bytes(self.images));
         let mut rows = Geometry::matrix(self.images * down.output, channels);
-        (rows.input[1], rows.slides[1].before) = (across.output, before);
+        (rows.input[1], rows.window_axes[1].padding) = (across.output, before);
         let (feed, row_bytes) = (Feed::new(Source::Floats), width * channels * 4);
         pool::for_rows(padded, row_bytes, row_bytes / 8, &|top, to| {
             rows.fill_window(&feed, feed.range(&[]), self.data, top, width, to)
@@ -90,7 +90,7 @@ impl TransposeConv<'_> {
     }
 
     fn run_row(&self, padded: &[u8], first_pixel: usize, out: &mut MatrixMut, mut scratch: &mut [u8]) {
-        let Layout { slides: [down, across], size, output, channels } = self.layout;
+        let Layout { window_axes: [down, across], size, output, channels } = self.layout;
         let [runs, data_rows, out_rows] = scratch::cut(&mut scratch, self.layout.thread_sizes());
         let runs: &mut [[u32; 2]] = cast_slice_mut(runs);
         let (before, width) = self.layout.padded_row();

@@ -7,9 +7,9 @@ use super::conv::{Convolution, Geometry, ROW_MULTIPLE, share};
 use super::copy::{copy_bytes, fill_bytes};
 use super::feed::{Source, bytes_to_steps};
 use super::scratch::{self, product};
+use crate::memory::{Grid, MatrixMut};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, U8x16};
-use crate::tensor::{Grid, MatrixMut};
 use crate::ukernel::{Arithmetic, Finish, Gemm, Offsets, PANEL, ROW_SLACK, Store};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use std::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
@@ -26,7 +26,7 @@ const BLOCK_TILES: usize = 5 * ROW_MULTIPLE;
 pub const CHANNEL_MULTIPLE: usize = 4;
 
 fn block_tiles(geometry: &Geometry) -> usize {
-    geometry.slides.iter().map(|slide| slide.output.div_ceil(TILE)).product::<usize>().min(BLOCK_TILES)
+    geometry.window_axes.iter().map(|window_axis| window_axis.output.div_ceil(TILE)).product::<usize>().min(BLOCK_TILES)
 }
 
 /// In floats: a patch before and after its first transform, the transformed data, a panel of weights after none, one and
@@ -55,7 +55,7 @@ pub fn scratch_per_thread(geometry: &Geometry) -> usize {
 /// Runs an ungrouped convolution of stride 1 whose finish is that of float sums. Its pack holds floats, or pairs.
 pub fn run(convolution: &Convolution, out: &mut [u8], scratch: &mut [u8]) {
     let Convolution { geometry, panels, sink, .. } = convolution;
-    let ([down, across], columns, element) = (geometry.slides, panels.columns.len, sink.finish.store.width());
+    let ([down, across], columns, element) = (geometry.window_axes, panels.columns.len, sink.finish.store.width());
     let per_thread = scratch_per_thread(geometry);
     for (image, out) in out.chunks_exact_mut(geometry.pixels() * columns * element).enumerate() {
         let (out, threads, tile_rows) =
@@ -83,7 +83,7 @@ struct Part<'a> {
 
 impl Part<'_> {
     fn width(&self) -> usize {
-        self.convolution.geometry.slides[1].output
+        self.convolution.geometry.window_axes[1].output
     }
 
     fn first_pixel(&self) -> usize {
@@ -177,18 +177,18 @@ impl Part<'_> {
 
     /// Writes the inputs under a tile as floats, with zeros for the padding.
     fn gather(&self, [row, column]: [usize; 2], patch: &mut [Vector]) {
-        let Convolution { geometry: Geometry { input, channels, slides: [down, across], .. }, feed, data, .. } =
+        let Convolution { geometry: Geometry { input, channels, window_axes: [down, across], .. }, feed, data, .. } =
             *self.convolution;
-        let left = across.before.saturating_sub(column).min(PATCH);
-        let right = (across.before + input[1]).saturating_sub(column).clamp(left, PATCH);
+        let left = across.padding.saturating_sub(column).min(PATCH);
+        let right = (across.padding + input[1]).saturating_sub(column).clamp(left, PATCH);
         let (vectors, pixel_bytes) = (channels / 4, channels * feed.source.width());
         for (row, to) in (self.first_row + row..).zip(patch.chunks_exact_mut(PATCH * vectors)) {
-            let row = row.checked_sub(down.before).filter(|&row| row < input[0] && left < right);
+            let row = row.checked_sub(down.padding).filter(|&row| row < input[0] && left < right);
             if row.is_none() || right - left < PATCH {
                 fill_bytes(&[0], cast_slice_mut(to));
             }
             let Some(row) = row else { continue };
-            let first = (self.image * input[0] + row) * input[1] + column + left - across.before;
+            let first = (self.image * input[0] + row) * input[1] + column + left - across.padding;
             let (from, to) = (
                 &data[first * pixel_bytes..][..(right - left) * pixel_bytes],
                 &mut to[left * vectors..right * vectors],
@@ -254,7 +254,7 @@ impl Part<'_> {
     #[inline(never)]
     fn direct_sums(&self, pixel: usize, channel: usize) -> [F32x4; 2] {
         let Convolution {
-            geometry: Geometry { input, channels, slides: [down, across], .. },
+            geometry: Geometry { input, channels, window_axes: [down, across], .. },
             panels,
             weights,
             data,
@@ -266,7 +266,7 @@ impl Part<'_> {
         let mut sums = [F32x4::splat(0.0); 2];
         for y in down.taps_inside(row, 3, input[0]) {
             for x in across.taps_inside(column, 3, input[1]) {
-                let from = (self.image * input[0] + row + y - down.before) * input[1] + column + x - across.before;
+                let from = (self.image * input[0] + row + y - down.padding) * input[1] + column + x - across.padding;
                 for (&value, step) in
                     cast_slice(data)[from * channels..][..channels].iter().zip(&panel[(y * 3 + x) * channels..])
                 {

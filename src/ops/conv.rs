@@ -2,7 +2,7 @@
 
 use super::epilogue::{Epilogue, Hybrid, factors};
 use super::finisher::{Finisher, Sums};
-use super::window::Slide;
+use super::window::WindowAxis;
 use super::{Input, Operator, Output};
 use crate::error::Result;
 use crate::kernels::conv::{Convolution, Geometry};
@@ -24,7 +24,7 @@ crate::named_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conv {
     /// Down, then across.
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
     pub layout: FilterLayout,
     pub hybrid: Hybrid,
     pub epilogue: Epilogue,
@@ -40,7 +40,13 @@ impl Conv {
     pub fn geometry(&self, x: &TensorType, filter: &TensorType) -> Geometry {
         let ([height, width, depth, _], channels) = (self.filter_dims(filter), x.shape[3]);
         let groups = channels.checked_div(depth).unwrap_or(1);
-        Geometry { input: [x.shape[1], x.shape[2]], channels, groups, size: [height, width], slides: self.slides }
+        Geometry {
+            input: [x.shape[1], x.shape[2]],
+            channels,
+            groups,
+            size: [height, width],
+            window_axes: self.window_axes,
+        }
     }
 
     /// What the kernel works on. A pointwise convolution is one matrix product over all images.
@@ -80,9 +86,11 @@ impl Operator for Conv {
             "the filter has {depth} input channels, but the input has {channels}"
         );
         ensure!(outputs % groups == 0, InvalidInput, "{outputs} output channels do not divide into {groups} groups");
-        self.slides[0].check(height)?;
-        self.slides[1].check(width)?;
-        Ok(vec![self.epilogue.infer(inputs, &[images, self.slides[0].output, self.slides[1].output, outputs])?])
+        self.window_axes[0].check(height)?;
+        self.window_axes[1].check(width)?;
+        Ok(vec![
+            self.epilogue.infer(inputs, &[images, self.window_axes[0].output, self.window_axes[1].output, outputs])?,
+        ])
     }
 
     fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {

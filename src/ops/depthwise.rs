@@ -2,7 +2,7 @@
 
 use super::epilogue::{Epilogue, factors};
 use super::finisher::{Finisher, Sums};
-use super::window::Slide;
+use super::window::WindowAxis;
 use super::{Input, Operator, Output};
 use crate::error::Result;
 use crate::kernels::conv::Geometry;
@@ -17,14 +17,14 @@ use crate::{ensure, pool};
 /// With float32 data, 8-bit weights are widened.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Depthwise {
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
     pub epilogue: Epilogue,
 }
 
 impl Depthwise {
     pub(super) fn layout(&self, x: &TensorType, filter: &TensorType) -> Layout {
         let (input, size) = ([x.shape[1], x.shape[2]], [filter.shape[0], filter.shape[1]]);
-        let geometry = Geometry { input, channels: filter.shape[2], groups: 1, size, slides: self.slides };
+        let geometry = Geometry { input, channels: filter.shape[2], groups: 1, size, window_axes: self.window_axes };
         Layout { geometry, source: Source::of(x), data_channels: x.shape[3], expands: false, projects: false }
     }
 }
@@ -39,9 +39,11 @@ impl Operator for Depthwise {
             InvalidInput,
             "the filter has {outputs} channels, which is no multiple of the input's {channels}"
         );
-        self.slides[0].check(height)?;
-        self.slides[1].check(width)?;
-        Ok(vec![self.epilogue.infer(inputs, &[images, self.slides[0].output, self.slides[1].output, outputs])?])
+        self.window_axes[0].check(height)?;
+        self.window_axes[1].check(width)?;
+        Ok(vec![
+            self.epilogue.infer(inputs, &[images, self.window_axes[0].output, self.window_axes[1].output, outputs])?,
+        ])
     }
 
     fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {

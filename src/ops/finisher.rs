@@ -10,8 +10,9 @@ use crate::kernels::feed::{Feed, Source};
 use crate::kernels::pack::Panels;
 use crate::kernels::quantize::quantize_one;
 use crate::kernels::{self, scratch};
+use crate::memory::MatrixMut;
 use crate::simd::{F32x4, I32x4, Operand};
-use crate::tensor::{MatrixMut, TensorType};
+use crate::tensor::TensorType;
 use crate::ukernel::{Arithmetic, Finish, PLANE_CHANNELS, ROUNDER, Store};
 use bytemuck::{cast_slice, cast_slice_mut};
 

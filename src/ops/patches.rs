@@ -1,7 +1,7 @@
 //! Windows over volumes, taken apart and put together. Three-dimensional convolution, dilation and the gradients of
 //! convolution and pooling are made of these. An image is a volume of depth 1.
 
-use super::window::Slide;
+use super::window::WindowAxis;
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
 use crate::kernels::copy::{copy_bytes, fill_bytes};
@@ -15,7 +15,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 pub struct Patches {
     pub size: [usize; 3],
     pub window: [usize; 3],
-    pub slides: [Slide; 3],
+    pub window_axes: [WindowAxis; 3],
 }
 
 impl Patches {
@@ -28,16 +28,16 @@ impl Patches {
     }
 
     fn positions(&self) -> usize {
-        self.slides.iter().map(|slide| slide.output).product()
+        self.window_axes.iter().map(|window_axis| window_axis.output).product()
     }
 
     /// Checks the windows, and that `ty` is float32. Gives its first and last dimensions.
     fn batch_and_channels(&self, ty: &TensorType) -> Result<[usize; 2]> {
-        for dims in [self.size, self.window, self.slides.map(|slide| slide.output)] {
+        for dims in [self.size, self.window, self.window_axes.map(|window_axis| window_axis.output)] {
             Shape::new(&dims)?;
         }
-        for (slide, &size) in self.slides.iter().zip(&self.window) {
-            slide.check(size)?;
+        for (window_axis, &size) in self.window_axes.iter().zip(&self.window) {
+            window_axis.check(size)?;
         }
         expect_dtype(ty, &[DType::F32], "the input")?;
         Ok([ty.shape.first().copied().unwrap_or(1), ty.shape.channels()])
@@ -48,12 +48,12 @@ impl Patches {
     fn visit(&self, position: usize, visit: &mut dyn FnMut(usize, usize)) {
         let mut rest = position;
         let mut along = |axis: usize| {
-            let slide = &self.slides[axis];
-            let at = rest % slide.output;
-            rest /= slide.output;
-            let origin = (at * slide.stride).wrapping_sub(slide.before);
-            let taps = slide.taps_inside(at, self.window[axis], self.size[axis]);
-            taps.map(move |tap| (tap, origin.wrapping_add(tap * slide.dilation)))
+            let window_axis = &self.window_axes[axis];
+            let at = rest % window_axis.output;
+            rest /= window_axis.output;
+            let origin = (at * window_axis.stride).wrapping_sub(window_axis.padding);
+            let taps = window_axis.taps_inside(at, self.window[axis], self.size[axis]);
+            taps.map(move |tap| (tap, origin.wrapping_add(tap * window_axis.dilation)))
         };
         let (across, down, deep) = (along(2), along(1), along(0));
         for (tap_z, z) in deep {

@@ -2,7 +2,7 @@
 
 use super::binary::{Function, UNBOUNDED};
 use super::quantize::quantized_form;
-use super::window::Slide;
+use super::window::WindowAxis;
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
 use crate::kernels::fold::{Fold, MAX_SWEEP, Taps, for_channels};
@@ -29,9 +29,9 @@ crate::named_enum! {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pool {
     pub function: Pooling,
-    /// Down, then across, like `slides`.
+    /// Height and width, as in `window_axes`.
     pub size: [usize; 2],
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
     /// Bounds on the real value.
     pub clamp: [f32; 2],
 }
@@ -41,12 +41,12 @@ const UNIT: Quant = Quant { scale: 1.0, zero_point: 0 };
 impl Pool {
     /// The first input that output `at` reads along an axis of length `input`, and the number of its taps.
     fn reach(&self, axis: usize, at: usize, input: usize) -> (usize, usize) {
-        let (slide, size) = (&self.slides[axis], self.size[axis]);
-        match (at * slide.stride).checked_sub(slide.before) {
-            Some(first) if first + slide.extent(size) <= input => (first, size),
-            _ => match slide.taps_inside(at, size, input) {
+        let (window_axis, size) = (&self.window_axes[axis], self.size[axis]);
+        match (at * window_axis.stride).checked_sub(window_axis.padding) {
+            Some(first) if first + window_axis.extent(size) <= input => (first, size),
+            _ => match window_axis.taps_inside(at, size, input) {
                 taps if taps.is_empty() => (0, 0),
-                taps => (at * slide.stride + taps.start * slide.dilation - slide.before, taps.len()),
+                taps => (at * window_axis.stride + taps.start * window_axis.dilation - window_axis.padding, taps.len()),
             },
         }
     }
@@ -67,7 +67,8 @@ impl Pool {
 
     /// The data from the first tap of an output's window on, and the taps. `row` counts through all images.
     fn window<'a>(&self, x: Input<'a>, row: usize, column: usize, channel: usize) -> (&'a [u8], Taps) {
-        let ([down, across], (height, width, channels)) = (self.slides, (x.ty.shape[1], x.ty.shape[2], x.ty.shape[3]));
+        let ([down, across], (height, width, channels)) =
+            (self.window_axes, (x.ty.shape[1], x.ty.shape[2], x.ty.shape[3]));
         let ((top, rows), (left, columns)) = (self.reach(0, row % down.output, height), self.reach(1, column, width));
         let start = ((row / down.output * height + top) * width + left) * channels + channel;
         let (row_stride, column_stride) =
@@ -80,9 +81,9 @@ impl Pool {
 
     /// Small windows, of which all those that no edge cuts go in one call.
     fn run_by_rows(&self, x: Input, to: &mut [u8]) {
-        let (across, pixel_bytes) = (self.slides[1], x.ty.shape[3] * x.ty.dtype.size());
+        let (across, pixel_bytes) = (self.window_axes[1], x.ty.shape[3] * x.ty.dtype.size());
         let uncut =
-            (x.ty.shape[2] + across.before + 1).saturating_sub(across.extent(self.size[1])).div_ceil(across.stride);
+            (x.ty.shape[2] + across.padding + 1).saturating_sub(across.extent(self.size[1])).div_ceil(across.stride);
         let row_bytes = across.output * pixel_bytes;
         pool::for_rows(to, row_bytes, self.most_taps(x.ty).saturating_mul(row_bytes / 8), &|first, to| {
             for (row, to) in (first..).zip(to.chunks_mut(row_bytes)) {
@@ -91,7 +92,12 @@ impl Pool {
                     let (from, taps) = self.window(x, row, column, 0);
                     let end = if taps.columns == self.size[1] { uncut.min(across.output) } else { column + 1 };
                     let to = &mut to[column * pixel_bytes..end * pixel_bytes];
-                    self.fold(x.ty.dtype).slide(from, taps, [pixel_bytes, across.stride.wrapping_mul(pixel_bytes)], to);
+                    self.fold(x.ty.dtype).window_axis(
+                        from,
+                        taps,
+                        [pixel_bytes, across.stride.wrapping_mul(pixel_bytes)],
+                        to,
+                    );
                     if x.ty.dtype == DType::F32 {
                         self.finish_floats(taps, to);
                     }
@@ -102,7 +108,7 @@ impl Pool {
     }
 
     fn run_by_pixels(&self, x: Input, to: &mut [u8]) {
-        let (dtype, width) = (x.ty.dtype, self.slides[1].output);
+        let (dtype, width) = (x.ty.dtype, self.window_axes[1].output);
         for_channels(to, x.ty.shape[3], dtype.size(), self.most_taps(x.ty), &|pixel, channel, to, spare| {
             let (from, taps) = self.window(x, pixel / width, pixel % width, channel);
             if dtype != DType::F32 && self.function == Pooling::Average {
@@ -152,15 +158,15 @@ impl Operator for Pool {
             quantized_form(x)?;
         }
         let [batch, _, _, channels] = x.shape.fixed("the input of Pool")?;
-        self.slides[0].check(self.size[0])?;
-        self.slides[1].check(self.size[1])?;
-        Ok(vec![x.with_dims(&[batch, self.slides[0].output, self.slides[1].output, channels])?])
+        self.window_axes[0].check(self.size[0])?;
+        self.window_axes[1].check(self.size[1])?;
+        Ok(vec![x.with_dims(&[batch, self.window_axes[0].output, self.window_axes[1].output, channels])?])
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (x, dtype) = (inputs[0], inputs[0].ty.dtype);
         let keeps_width = dtype == DType::F32 || self.function == Pooling::Max;
-        if keeps_width && self.most_taps(x.ty) <= MAX_SWEEP && self.slides[1].output > 1 {
+        if keeps_width && self.most_taps(x.ty) <= MAX_SWEEP && self.window_axes[1].output > 1 {
             self.run_by_rows(x, outputs[0].bytes);
         } else {
             self.run_by_pixels(x, outputs[0].bytes);

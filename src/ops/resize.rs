@@ -3,7 +3,8 @@
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
 use crate::kernels::resize::{Between, Column, Scaling, bilinear_scratch};
-use crate::tensor::{ALIGNMENT, DType, TensorType};
+use crate::memory::ALIGNMENT;
+use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
 use bytemuck::cast_slice_mut;
 

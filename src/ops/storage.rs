@@ -3,7 +3,8 @@
 use super::{Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Op, Output};
 use crate::error::Result;
 use crate::kernels::pack::Packing;
-use crate::tensor::{Buffer, TensorType};
+use crate::memory::Buffer;
+use crate::tensor::TensorType;
 use crate::{ensure, pool};
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -2,7 +2,7 @@
 
 use super::epilogue::{Epilogue, factors};
 use super::finisher::{Finisher, Sums};
-use super::window::Slide;
+use super::window::WindowAxis;
 use super::{Input, Operator, Output, expect_dtype};
 use crate::ensure;
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::ukernel::Arithmetic;
 #[derive(Clone, Debug, PartialEq)]
 pub struct TransposeConv {
     /// Those of the convolution that this undoes, so `output` is the length of this operator's input.
-    pub slides: [Slide; 2],
+    pub window_axes: [WindowAxis; 2],
     /// The height and width of the result.
     pub size: [usize; 2],
     /// Whether the filter is `[out, height, width, in]`, as in TFLite, rather than `[height, width, out, in]`.
@@ -45,7 +45,7 @@ impl TransposeConv {
             columns: Extent { len: outputs, stride: across },
             narrow: Panels::suits_narrow(Arithmetic::Float, channels, outputs),
         };
-        (Layout { slides: self.slides, size: [height, width], output: self.size, channels }, panels)
+        (Layout { window_axes: self.window_axes, size: [height, width], output: self.size, channels }, panels)
     }
 }
 
@@ -55,7 +55,7 @@ impl Operator for TransposeConv {
         expect_dtype(x, &[DType::F32], "the input of a transposed convolution")?;
         let [images, rows, columns, channels] = x.shape.fixed("the input of a transposed convolution")?;
         filter.shape.fixed::<4>("the filter of a transposed convolution")?;
-        let ([height, width, outputs, depth], [down, across]) = (self.filter_dims(filter), self.slides);
+        let ([height, width, outputs, depth], [down, across]) = (self.filter_dims(filter), self.window_axes);
         ensure!(depth == channels, InvalidInput, "the filter has {depth} input channels, but the input has {channels}");
         ensure!(
             [rows, columns] == [down.output, across.output],
@@ -80,9 +80,11 @@ impl Operator for TransposeConv {
     }
 
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
-        let ([height, width, _, channels], [down, across]) = (self.filter_dims(&inputs[1]), self.slides);
+        let ([height, width, _, channels], [down, across]) = (self.filter_dims(&inputs[1]), self.window_axes);
         // A dilation that shares a factor with the stride sends more taps to some outputs.
-        let taps = |size: usize, slide: Slide| if slide.dilation == 1 { size.div_ceil(slide.stride) } else { size };
+        let taps = |size: usize, window_axis: WindowAxis| {
+            if window_axis.dilation == 1 { size.div_ceil(window_axis.stride) } else { size }
+        };
         let search =
             (height * width) as u64 * (outputs[0].shape[0] * self.size[0] * across.stride.min(self.size[1])) as u64;
         search + outputs[0].count() as u64 * (taps(height, down) * taps(width, across) * channels.max(1)) as u64

@@ -26,7 +26,9 @@ impl Winograd {
         let (geometry, feed, panels) = conv.lower(x, filter);
         geometry.size == [3, 3]
             && geometry.groups == 1
-            && geometry.slides.iter().all(|slide| slide.stride == 1 && slide.dilation == 1 && slide.output >= MIN_SIDE)
+            && geometry.window_axes.iter().all(|window_axis| {
+                window_axis.stride == 1 && window_axis.dilation == 1 && window_axis.output >= MIN_SIDE
+            })
             && geometry.channels.min(panels.columns.len) >= MIN_CHANNELS
             && geometry.channels.is_multiple_of(winograd::CHANNEL_MULTIPLE)
             && feed.arithmetic != Arithmetic::Quads

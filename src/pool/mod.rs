@@ -8,7 +8,7 @@ mod team;
 
 pub use team::{MAX_THREADS, Watchdog, check, rouse, serve, set_threads, set_watchdog, threads};
 
-use crate::tensor::{ALIGNMENT, Grid, MatrixMut};
+use crate::memory::{ALIGNMENT, Grid, MatrixMut};
 use bytemuck::Pod;
 
 /// Work, in simple operations on one element, below which waking another thread costs more than it saves.

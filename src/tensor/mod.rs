@@ -1,22 +1,15 @@
-//! What a tensor is, apart from any operator: its type, and the memory that holds it.
+//! What a tensor is, apart from any operator and from its values: a dtype, a shape and perhaps a quantization.
 
-pub mod allocator;
-mod budget;
-mod buffer;
 mod dtype;
 mod shape;
 
-pub use budget::{Budget, Charge};
-pub use buffer::{ALIGNMENT, Buffer, Grid, MatrixMut};
 pub use dtype::DType;
 pub use shape::{List, MAX_ELEMENTS, MAX_RANK, Shape};
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory::MAX_BYTES;
 use std::fmt;
-
-/// One allocation cannot be larger in 32-bit Rust.
-pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;
 
 /// The real value of a stored integer `q` is `scale * (q - zero_point)`.
 /// Scales that vary by channel are operands of the operators that take them.

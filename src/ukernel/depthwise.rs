@@ -1,5 +1,5 @@
 use super::{Finish, Store, sys};
-use crate::tensor::MatrixMut;
+use crate::memory::MatrixMut;
 
 /// The channels of each pixel in a plane.
 pub const PLANE_CHANNELS: usize = 16;

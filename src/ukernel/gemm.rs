@@ -1,7 +1,7 @@
 use super::machine::tiles;
 use super::{Arithmetic, Finish, Machine, Store, sys};
+use crate::memory::MatrixMut;
 use crate::simd::I32x4;
-use crate::tensor::MatrixMut;
 use std::ptr;
 
 /// The columns in a panel of packed weights.

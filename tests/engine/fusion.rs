@@ -1,6 +1,6 @@
 //! The passes that merge neighbours into products, each on against off.
 
-use crate::products::{Numbers, random_slide};
+use crate::products::{Numbers, random_window_axis};
 use crate::support::{test, *};
 use whippet::ops::binary::{Binary, Function};
 use whippet::ops::conv::{Conv, FilterLayout};
@@ -10,7 +10,7 @@ use whippet::ops::matmul::MatMul;
 use whippet::ops::pad::{Pad, PadMode};
 use whippet::ops::prelu::Prelu;
 use whippet::ops::unary::{self, Unary};
-use whippet::ops::window::Slide;
+use whippet::ops::window::WindowAxis;
 use whippet::ukernel::{Dot, Machine};
 
 /// A random network, built layer by layer.
@@ -59,16 +59,18 @@ impl<'a> Net<'a> {
 
     pub fn conv(&mut self, x: Tensor, size: usize, outputs: usize) -> Tensor {
         let same = size == 1 || self.random.pick(&[true, true, false]);
-        let slides = [1, 2].map(|axis| Slide::padded(same, x.ty.shape[axis], size, 1, 1).unwrap());
+        let window_axes = [1, 2].map(|axis| WindowAxis::padded(same, x.ty.shape[axis], size, 1, 1).unwrap());
         let (depth, hybrid) = (x.ty.shape[3], self.numbers.hybrid());
-        let conv = |epilogue| Conv { slides, layout: FilterLayout::Hwio, hybrid, epilogue }.into();
+        let conv = |epilogue| Conv { window_axes, layout: FilterLayout::Hwio, hybrid, epilogue }.into();
         self.product(x, &[size, size, depth, outputs], size * size * depth, conv)
     }
 
     pub fn depthwise(&mut self, x: Tensor) -> Tensor {
         let size = self.random.pick(&[3, 3, 5]);
-        let slides = [1, 2].map(|axis| random_slide(self.random, x.ty.shape[axis], size));
-        self.product(x, &[size, size, x.ty.shape[3]], size * size, |epilogue| Depthwise { slides, epilogue }.into())
+        let window_axes = [1, 2].map(|axis| random_window_axis(self.random, x.ty.shape[axis], size));
+        self.product(x, &[size, size, x.ty.shape[3]], size * size, |epilogue| {
+            Depthwise { window_axes, epilogue }.into()
+        })
     }
 
     pub fn dense(&mut self, x: Tensor, outputs: usize) -> Tensor {

@@ -3,7 +3,7 @@ use crate::support::{test, *};
 use whippet::ops::binary::UNBOUNDED;
 use whippet::ops::pool::{Pool, Pooling};
 use whippet::ops::resize::{Positions, Resize};
-use whippet::ops::window::Slide;
+use whippet::ops::window::WindowAxis;
 
 fn image(random: &mut Random, dtype: DType) -> Data {
     let channels = random.pick(&[1, 1, 2, 3, 3, 4, 9, 16, 22, 70]);
@@ -42,15 +42,15 @@ fn pools_match_their_windows() {
             random.pick(&[Pooling::Average, Pooling::Max, Pooling::L2][..2 + usize::from(dtype == DType::F32)]);
         let is_whole = random.between(0, 4) == 0;
         let size = [1, 2].map(|axis| if is_whole { x.ty.shape[axis] } else { random.pick(&[1, 2, 3, 3, 5, 14]) });
-        let slides = [0, 1].map(|axis| {
+        let window_axes = [0, 1].map(|axis| {
             let (same, dilation) =
                 (!is_whole && random.between(0, 1) == 1, if is_whole { 1 } else { random.pick(&[1, 1, 2]) });
-            Slide::padded(same, x.ty.shape[axis + 1], size[axis], random.between(1, 4), dilation).unwrap()
+            WindowAxis::padded(same, x.ty.shape[axis + 1], size[axis], random.between(1, 4), dilation).unwrap()
         });
-        let op = Pool { function, size, slides, clamp: random.pick(&[UNBOUNDED, [0.0, 0.5]]) };
+        let op = Pool { function, size, window_axes, clamp: random.pick(&[UNBOUNDED, [0.0, 0.5]]) };
         let inside = |axis: usize, at: usize| {
-            let Slide { stride, dilation, before, .. } = slides[axis];
-            let places = (0..size[axis]).filter_map(move |tap| (at * stride + tap * dilation).checked_sub(before));
+            let WindowAxis { stride, dilation, padding, .. } = window_axes[axis];
+            let places = (0..size[axis]).filter_map(move |tap| (at * stride + tap * dilation).checked_sub(padding));
             places.filter(|&place| place < x.ty.shape[axis + 1]).collect::<Vec<_>>()
         };
         let exact = |read: &dyn Fn(usize, usize) -> f64, row, column| {
@@ -72,8 +72,8 @@ fn pools_match_their_windows() {
 #[test]
 fn a_vast_window_costs_only_the_image() {
     let (size, x) = (100_000_000, Data::new(DType::F32, &[1, 2, 2, 1], &[1.0, f32::NAN, 4.0, 3.0]));
-    let slides = [Slide::padded(true, 2, size, 1, 1).unwrap(); 2];
-    let op = Op::from(Pool { function: Pooling::Max, size: [size; 2], slides, clamp: UNBOUNDED });
+    let window_axes = [WindowAxis::padded(true, 2, size, 1, 1).unwrap(); 2];
+    let op = Op::from(Pool { function: Pooling::Max, size: [size; 2], window_axes, clamp: UNBOUNDED });
     assert!(op.work(&[x.ty], &[x.ty]) < 100);
     assert_eq!(run(op, &[x]).values::<f32>(), [4.0; 4]);
 }

@@ -1,18 +1,18 @@
 use crate::support::{test, *};
 use whippet::ops::patches::{BestTap, Fold, Numbering, Patches, Unfold};
-use whippet::ops::window::Slide;
+use whippet::ops::window::WindowAxis;
 
 fn random_patches(random: &mut Random) -> Patches {
     let mut between = |min, max| [(); 3].map(|_| random.between(min, max));
     let (size, window, strides, dilations) = (between(0, 4), between(1, 3), between(1, 3), between(1, 2));
-    let (before, outputs) = (between(0, 2), between(1, 3));
-    let slide = |axis: usize| Slide {
+    let (padding, outputs) = (between(0, 2), between(1, 3));
+    let window_axis = |axis: usize| WindowAxis {
         stride: strides[axis],
         dilation: dilations[axis],
-        before: before[axis],
+        padding: padding[axis],
         output: outputs[axis],
     };
-    Patches { size, window, slides: [0, 1, 2].map(slide) }
+    Patches { size, window, window_axes: [0, 1, 2].map(window_axis) }
 }
 
 /// The pixel under each tap of each window, unless it is padding.
@@ -20,12 +20,12 @@ fn pixels_under(patches: &Patches) -> Vec<Vec<Option<usize>>> {
     let grid = |[a, b, c]: [usize; 3]| (0..a * b * c).map(move |at| [at / (b * c), at / c % b, at % c]);
     let under = |position: [usize; 3], tap: [usize; 3]| {
         (0..3).try_fold(0, |pixel, axis| {
-            let Slide { stride, dilation, before, .. } = patches.slides[axis];
-            let at = (position[axis] * stride + tap[axis] * dilation).checked_sub(before)?;
+            let WindowAxis { stride, dilation, padding, .. } = patches.window_axes[axis];
+            let at = (position[axis] * stride + tap[axis] * dilation).checked_sub(padding)?;
             (at < patches.size[axis]).then_some(pixel * patches.size[axis] + at)
         })
     };
-    let positions = grid(patches.slides.map(|slide| slide.output));
+    let positions = grid(patches.window_axes.map(|window_axis| window_axis.output));
     positions.map(|position| grid(patches.window).map(|tap| under(position, tap)).collect()).collect()
 }
 
@@ -65,8 +65,8 @@ fn windows_unfold_fold_and_choose_like_the_naive_loops() {
 
 #[test]
 fn windows_refuse_operands_that_do_not_fit() {
-    let still = Slide { stride: 1, dilation: 1, before: 0, output: 1 };
-    let patches = Patches { size: [1, 1, 2], window: [1, 1, 2], slides: [still; 3] };
+    let still = WindowAxis { stride: 1, dilation: 1, padding: 0, output: 1 };
+    let patches = Patches { size: [1, 1, 2], window: [1, 1, 2], window_axes: [still; 3] };
     let x = [Random(1).floats(&[1, 3, 1])];
     assert_fails(run_all(Unfold { patches: patches.clone() }, &x), Kind::InvalidInput, "float32[1,2,1]");
     assert_fails(run_all(Fold { patches: patches.clone() }, &[]), Kind::InvalidInput, "inputs");

@@ -6,7 +6,7 @@ use whippet::ops::depthwise::Depthwise;
 use whippet::ops::epilogue::{Epilogue, Hybrid};
 use whippet::ops::matmul::MatMul;
 use whippet::ops::transpose_conv::TransposeConv;
-use whippet::ops::window::Slide;
+use whippet::ops::window::WindowAxis;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Numbers {
@@ -128,20 +128,20 @@ fn check(
     }
 }
 
-pub fn random_slide(random: &mut Random, input: usize, size: usize) -> Slide {
+pub fn random_window_axis(random: &mut Random, input: usize, size: usize) -> WindowAxis {
     let (stride, dilation) = (random.pick(&[1, 1, 1, 2, 2, 3]), random.pick(&[1, 1, 1, 2]));
-    let mut slide = Slide::padded(random.pick(&[true, true, false]), input, size, stride, dilation).unwrap();
+    let mut window_axis = WindowAxis::padded(random.pick(&[true, true, false]), input, size, stride, dilation).unwrap();
     if random.between(0, 5) == 0 {
-        (slide.before, slide.output) = (random.between(0, 4), random.between(1, input + 2));
+        (window_axis.padding, window_axis.output) = (random.between(0, 4), random.between(1, input + 2));
     }
-    slide
+    window_axis
 }
 
 /// Each tap of the window at `[image, y, x]` that is inside the input, with the index of its pixel.
-fn window(slides: [Slide; 2], size: [usize; 2], input: [usize; 2], at: &[usize]) -> Vec<(usize, usize)> {
+fn window(window_axes: [WindowAxis; 2], size: [usize; 2], input: [usize; 2], at: &[usize]) -> Vec<(usize, usize)> {
     let place = |axis: usize, tap: usize| {
-        let Slide { stride, dilation, before, .. } = slides[axis];
-        (at[axis + 1] * stride + tap * dilation).checked_sub(before).filter(|&place| place < input[axis])
+        let WindowAxis { stride, dilation, padding, .. } = window_axes[axis];
+        (at[axis + 1] * stride + tap * dilation).checked_sub(padding).filter(|&place| place < input[axis])
     };
     let pixel = |tap| Some((at[0] * input[0] + place(0, tap / size[1])?) * input[1] + place(1, tap % size[1])?);
     (0..size[0] * size[1]).filter_map(|tap| Some((tap, pixel(tap)?))).collect()
@@ -152,7 +152,7 @@ fn check_conv(
     numbers: Numbers,
     x_dims: [usize; 4],
     size: [usize; 2],
-    slides: [Slide; 2],
+    window_axes: [WindowAxis; 2],
     groups: usize,
     outputs: usize,
 ) {
@@ -166,15 +166,23 @@ fn check_conv(
     let (epilogue, mut inputs) = numbers.weights(random, &dims, outputs, taps * depth);
     inputs.insert(0, numbers.data(random, &x_dims));
     let (x, weights) = (as_multiplied(&inputs[0], numbers.hybrid(), height * width * channels), reals(&inputs[1]));
-    let op = Conv { slides, layout, hybrid: numbers.hybrid(), epilogue: epilogue.clone() };
-    check(op, &epilogue, &inputs, &[images, slides[0].output, slides[1].output, outputs], taps * depth, |at| {
-        let first = at[3] / (outputs / groups) * depth;
-        let weight =
-            |k| weights[if layout == FilterLayout::Hwio { k * outputs + at[3] } else { at[3] * taps * depth + k }];
-        let tap_sum =
-            |(tap, pixel)| (0..depth).map(|c| x[pixel * channels + first + c] * weight(tap * depth + c)).sum::<f64>();
-        window(slides, size, [height, width], at).into_iter().map(tap_sum).sum()
-    });
+    let op = Conv { window_axes, layout, hybrid: numbers.hybrid(), epilogue: epilogue.clone() };
+    check(
+        op,
+        &epilogue,
+        &inputs,
+        &[images, window_axes[0].output, window_axes[1].output, outputs],
+        taps * depth,
+        |at| {
+            let first = at[3] / (outputs / groups) * depth;
+            let weight =
+                |k| weights[if layout == FilterLayout::Hwio { k * outputs + at[3] } else { at[3] * taps * depth + k }];
+            let tap_sum = |(tap, pixel)| {
+                (0..depth).map(|c| x[pixel * channels + first + c] * weight(tap * depth + c)).sum::<f64>()
+            };
+            window(window_axes, size, [height, width], at).into_iter().map(tap_sum).sum()
+        },
+    );
 }
 
 #[test]
@@ -184,9 +192,10 @@ fn convolutions_match_naive_sums() {
         let (groups, size) = (random.pick(&[1, 1, 1, 2, 3]), [random.between(1, 3), random.between(1, 4)]);
         let size = if case % 5 == 0 { [1, 1] } else { size };
         let dims = [random.between(1, 2), random.between(1, 12), random.between(1, 14), groups * random.between(1, 9)];
-        let slides = [random_slide(&mut random, dims[1], size[0]), random_slide(&mut random, dims[2], size[1])];
+        let window_axes =
+            [random_window_axis(&mut random, dims[1], size[0]), random_window_axis(&mut random, dims[2], size[1])];
         let outputs = groups * random.between(1, 19);
-        check_conv(&mut random, ALL[case % 6], dims, size, slides, groups, outputs);
+        check_conv(&mut random, ALL[case % 6], dims, size, window_axes, groups, outputs);
     }
 }
 
@@ -194,8 +203,8 @@ fn convolutions_match_naive_sums() {
 fn large_convolutions_span_several_windows() {
     let mut random = Random(2);
     for (numbers, stride) in ALL.into_iter().zip([1, 2, 1, 2, 1, 2]) {
-        let slides = [61, 83].map(|input| Slide::padded(true, input, 3, stride, 1).unwrap());
-        check_conv(&mut random, numbers, [1, 61, 83, 12], [3, 3], slides, 1, 3);
+        let window_axes = [61, 83].map(|input| WindowAxis::padded(true, input, 3, stride, 1).unwrap());
+        check_conv(&mut random, numbers, [1, 61, 83, 12], [3, 3], window_axes, 1, 3);
     }
 }
 
@@ -207,17 +216,17 @@ fn depthwise_convolutions_match_naive_sums() {
         let size = random.pick(&[[3, 3], [3, 3], [5, 5], [1, 1], [2, 6], [3, 4]]);
         let input = if case < 4 { [70, 90] } else { [random.between(1, 9), random.between(1, 19)] };
         let (images, channels) = (random.between(1, 2), if case < 4 { 3 } else { random.between(1, 36 / multiplier) });
-        let slides = [0, 1].map(|axis| random_slide(&mut random, input[axis], size[axis]));
+        let window_axes = [0, 1].map(|axis| random_window_axis(&mut random, input[axis], size[axis]));
         let (outputs, taps) = (channels * multiplier, size[0] * size[1]);
         let (epilogue, mut inputs) = numbers.weights(&mut random, &[size[0], size[1], outputs], outputs, taps);
         inputs.insert(0, numbers.data(&mut random, &[images, input[0], input[1], channels]));
         let (x, weights, dims) =
-            (reals(&inputs[0]), reals(&inputs[1]), [images, slides[0].output, slides[1].output, outputs]);
-        check(Depthwise { slides, epilogue: epilogue.clone() }, &epilogue, &inputs, &dims, taps, |at| {
+            (reals(&inputs[0]), reals(&inputs[1]), [images, window_axes[0].output, window_axes[1].output, outputs]);
+        check(Depthwise { window_axes, epilogue: epilogue.clone() }, &epilogue, &inputs, &dims, taps, |at| {
             let product = |(tap, pixel): (usize, usize)| {
                 x[pixel * channels + at[3] / multiplier] * weights[tap * outputs + at[3]]
             };
-            window(slides, size, input, at).into_iter().map(product).sum()
+            window(window_axes, size, input, at).into_iter().map(product).sum()
         });
     }
 }
@@ -288,25 +297,27 @@ fn transposed_convolutions_match_naive_sums() {
         let (numbers, outputs_first) = (ALL[case % 2 * 3], random.pick(&[false, true]));
         let (size, result) =
             ([random.between(1, 4), random.between(1, 4)], [random.between(1, 9), random.between(1, 12)]);
-        let slides = [0, 1].map(|axis| random_slide(&mut random, result[axis], size[axis]));
+        let window_axes = [0, 1].map(|axis| random_window_axis(&mut random, result[axis], size[axis]));
         let (images, channels, outputs, taps) =
             (random.between(1, 2), random.between(1, 6), random.between(1, 10), size[0] * size[1]);
         let dims =
             if outputs_first { [outputs, size[0], size[1], channels] } else { [size[0], size[1], outputs, channels] };
         let (epilogue, mut inputs) = numbers.weights(&mut random, &dims, outputs, taps * channels);
-        inputs.insert(0, random.floats(&[images, slides[0].output, slides[1].output, channels]));
-        let (x, weights, pixels) = (reals(&inputs[0]), reals(&inputs[1]), slides[0].output * slides[1].output);
+        inputs.insert(0, random.floats(&[images, window_axes[0].output, window_axes[1].output, channels]));
+        let (x, weights, pixels) =
+            (reals(&inputs[0]), reals(&inputs[1]), window_axes[0].output * window_axes[1].output);
         let mut sums = vec![0.0; images * result[0] * result[1] * outputs];
         for (from, x) in x.chunks(channels).enumerate() {
-            let at = [from / pixels, from % pixels / slides[1].output, from % slides[1].output];
-            for ((tap, pixel), out) in
-                window(slides, size, result, &at).into_iter().flat_map(|tap| (0..outputs).map(move |out| (tap, out)))
+            let at = [from / pixels, from % pixels / window_axes[1].output, from % window_axes[1].output];
+            for ((tap, pixel), out) in window(window_axes, size, result, &at)
+                .into_iter()
+                .flat_map(|tap| (0..outputs).map(move |out| (tap, out)))
             {
                 let weights = &weights[if outputs_first { out * taps + tap } else { tap * outputs + out } * channels..];
                 sums[pixel * outputs + out] += x.iter().zip(weights).map(|(x, weight)| x * weight).sum::<f64>();
             }
         }
-        let op = TransposeConv { slides, size: result, outputs_first, epilogue: epilogue.clone() };
+        let op = TransposeConv { window_axes, size: result, outputs_first, epilogue: epilogue.clone() };
         check(op, &epilogue, &inputs, &[images, result[0], result[1], outputs], taps * channels, |at| {
             sums[((at[0] * result[0] + at[1]) * result[1] + at[2]) * outputs + at[3]]
         });
@@ -315,8 +326,8 @@ fn transposed_convolutions_match_naive_sums() {
 
 #[test]
 fn mismatched_channels_are_named() {
-    let slides = [Slide::padded(true, 2, 1, 1, 1).unwrap(); 2];
-    let op = Conv { slides, layout: FilterLayout::Hwio, hybrid: Hybrid::Widen, epilogue: Epilogue::default() };
+    let window_axes = [WindowAxis::padded(true, 2, 1, 1, 1).unwrap(); 2];
+    let op = Conv { window_axes, layout: FilterLayout::Hwio, hybrid: Hybrid::Widen, epilogue: Epilogue::default() };
     let inputs = [Random(7).floats(&[1, 2, 2, 12]), Random(8).floats(&[1, 1, 8, 4])];
     assert_fails(run_all(op, &inputs), Kind::InvalidInput, "the filter has 8 input channels, but the input has 12");
 }

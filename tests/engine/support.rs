@@ -3,11 +3,13 @@
 use bytemuck::Pod;
 #[cfg(target_arch = "wasm32")]
 pub use wasm_bindgen_test::wasm_bindgen_test as test;
+pub use whippet::cpu::Plan;
 pub use whippet::error::{Kind, Result};
 pub use whippet::graph::passes::{Pass, optimize};
-pub use whippet::graph::{Graph, Plan, Tensor};
+pub use whippet::graph::{Graph, Tensor};
+pub use whippet::memory::Buffer;
 pub use whippet::ops::{Op, Storage};
-pub use whippet::tensor::{Buffer, DType, Quant, Shape, TensorType};
+pub use whippet::tensor::{DType, Quant, Shape, TensorType};
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use std::prelude::rust_2024::test;

@@ -7,18 +7,20 @@ import { root } from '../../scripts/toolchain.mjs';
 
 const RUST_LAYERS = [
   ['error', 'named'],
+  ['memory'],
   ['tensor'],
   ['pool', 'simd'],
   ['ukernel'],
   ['kernels'],
   ['ops'],
   ['graph'],
-  ['backend', 'format', 'gpu'],
+  ['cpu', 'gpu'],
+  ['eager', 'format'],
   ['bindings'],
 ];
 /** `crate::` reaches exported macros too. */
 const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
-const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|tensor\/(buffer|allocator)\.rs)/;
+const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs)/;
 
 const JS_LAYERS = [['engine'], ['kernels'], ['core', 'tfjs', 'lite', 'gpu'], ['tflite']];
 /** `loadModel` fetches the GPU's driver on demand, and the driver shares the model's description with it. */

@@ -1,13 +1,15 @@
 //! Fails each allocation in turn. The doors get the same treatment under wasm, in tests/node/robustness.
 #![cfg(not(target_arch = "wasm32"))]
 
-use whippet::backend::Registry;
+use whippet::cpu::Plan;
+use whippet::eager::Registry;
 use whippet::error::{Kind, Result};
+use whippet::graph::Graph;
 use whippet::graph::passes::optimize;
-use whippet::graph::{Graph, Plan};
+use whippet::memory::{Buffer, allocator};
 use whippet::ops::view::View;
 use whippet::ops::{Storage, symbol};
-use whippet::tensor::{Buffer, DType, TensorType, allocator};
+use whippet::tensor::{DType, TensorType};
 
 /// With the heap full from any of its allocations on, `work` must give its usual result or the error, and leak nothing.
 fn fail_each_allocation(work: &dyn Fn() -> Result<Vec<u8>>) {

@@ -7,8 +7,8 @@ use std::sync::{LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 use whippet::error::Kind;
+use whippet::memory::Buffer;
 use whippet::pool::{self, Watchdog};
-use whippet::tensor::Buffer;
 
 /// Enough for each row to be worth a task.
 const HEAVY: usize = 1 << 20;

@@ -5,17 +5,23 @@ use super::join::edges;
 use crate::error::Result;
 use crate::ops::pool::{Pool, Pooling};
 use crate::ops::resize::{Positions, Resize};
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, List, Quant, Shape};
 use crate::{bail, ensure};
 
 impl Lowering<'_, '_> {
     /// The way of a window over `input` elements, by the padding in field 0 and the stride and dilation in these fields.
-    pub(super) fn slide(&self, input: usize, size: usize, stride: usize, dilation: Option<usize>) -> Result<Slide> {
+    pub(super) fn window_axis(
+        &self,
+        input: usize,
+        size: usize,
+        stride: usize,
+        dilation: Option<usize>,
+    ) -> Result<WindowAxis> {
         let dilation = super::size(dilation.map_or(1, |field| self.options.long_or(field, 1) as i32).into())?;
         let padding = self.options.byte(0);
         ensure!(padding <= 1, InvalidModel, "padding {padding} is neither SAME nor VALID");
-        Slide::padded(padding == 0, input, size, self.size_option(stride)?, dilation)
+        WindowAxis::padded(padding == 0, input, size, self.size_option(stride)?, dilation)
     }
 }
 
@@ -25,8 +31,9 @@ pub fn pool(l: &mut Lowering, function: Pooling) -> Result<()> {
         x.ty.quant.get_or_insert(Quant { scale: 1.0, zero_point: 0 });
     }
     let [_, height, width, _] = x.ty.shape.fixed("the input")?;
-    let (slides, clamp) = ([l.slide(height, size[0], 2, None)?, l.slide(width, size[1], 1, None)?], l.clamp(5)?);
-    let y = l.apply(Pool { function, size, slides, clamp }, &[x])?;
+    let (window_axes, clamp) =
+        ([l.window_axis(height, size[0], 2, None)?, l.window_axis(width, size[1], 1, None)?], l.clamp(5)?);
+    let y = l.apply(Pool { function, size, window_axes, clamp }, &[x])?;
     let y = l.narrow(y, &l.output(0)?)?;
     l.give(y)
 }

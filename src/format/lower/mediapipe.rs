@@ -8,7 +8,7 @@ use crate::ops::binary::{Function, UNBOUNDED};
 use crate::ops::reduce::Reduction;
 use crate::ops::select::Select;
 use crate::ops::transpose_conv::TransposeConv;
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, Shape};
 use crate::{bail, ensure};
 
@@ -28,16 +28,17 @@ pub fn transpose_conv_bias(l: &mut Lowering) -> Result<()> {
     let (x, (same, [strides])) = (l.input(0)?, options(l)?);
     let product = Product::new(l, x, [1, 2], 0, None)?;
     let (input, filter) = (x.ty.shape.fixed::<4>("the input")?, product.weights.ty.shape.fixed::<4>("the filter")?);
-    let (mut slides, mut size) = (strides.map(|stride| Slide { stride, dilation: 1, before: 0, output: 0 }), [0; 2]);
-    for (axis, slide) in slides.iter_mut().enumerate() {
+    let (mut window_axes, mut size) =
+        (strides.map(|stride| WindowAxis { stride, dilation: 1, padding: 0, output: 0 }), [0; 2]);
+    for (axis, window_axis) in window_axes.iter_mut().enumerate() {
         let (input, taps) = (input[axis + 1], filter[axis + 1]);
-        slide.output = input;
-        slide.check(taps)?;
-        size[axis] = if same { input * slide.stride } else { slide.reach(taps) };
-        *slide = reversed(Slide::padded(same, size[axis], taps, slide.stride, 1)?, input);
+        window_axis.output = input;
+        window_axis.check(taps)?;
+        size[axis] = if same { input * window_axis.stride } else { window_axis.reach(taps) };
+        *window_axis = reversed(WindowAxis::padded(same, size[axis], taps, window_axis.stride, 1)?, input);
     }
     let epilogue = product.epilogue(UNBOUNDED);
-    product.emit(l, TransposeConv { slides, size, outputs_first: true, epilogue }.into())
+    product.emit(l, TransposeConv { window_axes, size, outputs_first: true, epilogue }.into())
 }
 
 /// Also gives each maximum's place in its window, as a float that is a tenth above it.
@@ -46,10 +47,10 @@ pub fn max_pool_with_argmax(l: &mut Lowering) -> Result<()> {
     let (mut dims, lowest) = (x.ty.shape.fixed::<4>("the input")?, l.scalar(f32::NEG_INFINITY, DType::F32)?);
     for axis in 0..2 {
         let (input, taps) = (dims[axis + 1], window[axis]);
-        let slide = Slide::padded(same, input, taps, strides[axis], 1)?;
-        let after = slide.reach(taps).saturating_sub(input + slide.before);
-        x = l.pad_axis(x, axis + 1, [slide.before as i64, after as i64], Some(lowest))?;
-        dims[axis + 1] = slide.output;
+        let window_axis = WindowAxis::padded(same, input, taps, strides[axis], 1)?;
+        let after = window_axis.reach(taps).saturating_sub(input + window_axis.padding);
+        x = l.pad_axis(x, axis + 1, [window_axis.padding as i64, after as i64], Some(lowest))?;
+        dims[axis + 1] = window_axis.output;
     }
     let [image, row, pixel, ..] = x.ty.shape.strides();
     let steps = [row, pixel, image, row.wrapping_mul(strides[0]), pixel.wrapping_mul(strides[1]), 1];

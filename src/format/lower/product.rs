@@ -12,7 +12,7 @@ use crate::ops::depthwise::Depthwise;
 use crate::ops::epilogue::{Epilogue, Hybrid};
 use crate::ops::matmul::MatMul;
 use crate::ops::transpose_conv::TransposeConv;
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, List, TensorType};
 use crate::{bail, ensure};
 
@@ -116,10 +116,10 @@ impl Product {
     }
 
     /// The field is that of the dilation across; the one down follows it.
-    fn slides(&self, l: &Lowering, dilations: usize) -> Result<[Slide; 2]> {
+    fn window_axes(&self, l: &Lowering, dilations: usize) -> Result<[WindowAxis; 2]> {
         let [_, height, width, _] = self.x.ty.shape.fixed("the input")?;
         let [_, rows, columns, _] = self.weights.ty.shape.fixed("the filter")?;
-        Ok([l.slide(height, rows, 2, Some(dilations + 1))?, l.slide(width, columns, 1, Some(dilations))?])
+        Ok([l.window_axis(height, rows, 2, Some(dilations + 1))?, l.window_axis(width, columns, 1, Some(dilations))?])
     }
 }
 
@@ -128,16 +128,16 @@ pub fn conv(l: &mut Lowering) -> Result<()> {
     // LiteRT gives each image a zero point only if the filter's scales differ.
     let scales = l.def(1)?.channels.as_ref().map_or(Ok(&[][..]), |channels| channels.scales.bytes())?;
     let hybrid = product.hybrid(scales.chunks(4).any(|scale| *scale != scales[..4]));
-    let (slides, epilogue) = (product.slides(l, 4)?, product.epilogue(l.clamp(3)?));
-    product.emit(l, Conv { slides, layout: FilterLayout::Ohwi, hybrid, epilogue }.into())
+    let (window_axes, epilogue) = (product.window_axes(l, 4)?, product.epilogue(l.clamp(3)?));
+    product.emit(l, Conv { window_axes, layout: FilterLayout::Ohwi, hybrid, epilogue }.into())
 }
 
 /// The depth multiplier follows from the shapes. Some converters wrote a wrong one in the options.
 pub fn depthwise(l: &mut Lowering) -> Result<()> {
     let mut product = Product::plain(l, 3)?;
-    let (slides, epilogue) = (product.slides(l, 5)?, product.epilogue(l.clamp(4)?));
+    let (window_axes, epilogue) = (product.window_axes(l, 5)?, product.epilogue(l.clamp(4)?));
     product.weights = product.weights.reshape(&product.weights.ty.shape[1..])?;
-    product.emit(l, Depthwise { slides, epilogue }.into())
+    product.emit(l, Depthwise { window_axes, epilogue }.into())
 }
 
 pub fn fully_connected(l: &mut Lowering) -> Result<()> {
@@ -180,8 +180,8 @@ pub fn batch_matmul(l: &mut Lowering) -> Result<()> {
 }
 
 /// The slide of a convolution over the result, with as many outputs as this one has inputs.
-pub fn reversed(slide: Slide, input: usize) -> Slide {
-    Slide { output: input, ..slide }
+pub fn reversed(window_axis: WindowAxis, input: usize) -> WindowAxis {
+    WindowAxis { output: input, ..window_axis }
 }
 
 pub fn transpose_conv(l: &mut Lowering) -> Result<()> {
@@ -192,7 +192,10 @@ pub fn transpose_conv(l: &mut Lowering) -> Result<()> {
     let &[_, down, across, _] = &dims[..] else { bail!(InvalidInput, "{} is no shape of an image", List(&dims)) };
     ensure!(dims[3] == channels, InvalidInput, "the filter has {channels} outputs, but the shape is {}", List(&dims));
     ensure!(dims[0] == batch, InvalidInput, "the input has {batch} images, but the shape is {}", List(&dims));
-    let slides = [reversed(l.slide(down, rows, 2, None)?, height), reversed(l.slide(across, columns, 1, None)?, width)];
+    let window_axes = [
+        reversed(l.window_axis(down, rows, 2, None)?, height),
+        reversed(l.window_axis(across, columns, 1, None)?, width),
+    ];
     let epilogue = product.epilogue(l.clamp(3)?);
-    product.emit(l, TransposeConv { slides, size: [down, across], outputs_first: true, epilogue }.into())
+    product.emit(l, TransposeConv { window_axes, size: [down, across], outputs_first: true, epilogue }.into())
 }

@@ -10,7 +10,7 @@ use crate::ops::gather::Gather;
 use crate::ops::reduce::Reduction;
 use crate::ops::scatter::{Combine, Scatter, Skip};
 use crate::ops::select::Select;
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, Shape};
 use crate::{bail, ensure};
 
@@ -121,15 +121,15 @@ pub fn reduce_window(l: &mut Lowering) -> Result<()> {
     }
     for (axis, taps) in lens.into_iter().enumerate() {
         let [outer, len, inner] = x.ty.shape.around(axis);
-        let slide =
-            Slide::padded(false, len, taps, size(entry(&strides, axis, 1))?, size(entry(&dilations, axis, 1))?)?;
-        let shape = Shape::new(&[taps, outer, slide.output, inner])?;
-        let steps = [inner.wrapping_mul(slide.dilation), len * inner, inner.wrapping_mul(slide.stride), 1];
+        let window_axis =
+            WindowAxis::padded(false, len, taps, size(entry(&strides, axis, 1))?, size(entry(&dilations, axis, 1))?)?;
+        let shape = Shape::new(&[taps, outer, window_axis.output, inner])?;
+        let steps = [inner.wrapping_mul(window_axis.dilation), len * inner, inner.wrapping_mul(window_axis.stride), 1];
         let mut y = l.view(x, shape, &steps)?;
         if taps > 1 {
             y = l.reduce(function, y, 0)?;
         }
-        x = y.reshape(&with_dim(&x.ty.shape, axis, slide.output))?;
+        x = y.reshape(&with_dim(&x.ty.shape, axis, window_axis.output))?;
     }
     l.binary(joins, x, initial).and_then(|y| l.give(y))
 }

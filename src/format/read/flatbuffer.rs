@@ -1,7 +1,7 @@
 //! Reads FlatBuffers from a file that stays outside linear memory. It assumes no alignment and trusts no offset.
 
 use crate::error::Result;
-use crate::tensor::allocator;
+use crate::memory::allocator;
 use crate::{ensure, error};
 use std::cell::{Cell, RefCell};
 use std::ops::Range;

@@ -16,7 +16,7 @@ use super::shader::{Access, Operand, Shader, WORKGROUP, wgsl};
 use crate::graph::passes::Pass;
 use crate::graph::{Node, Tensor};
 use crate::ops::Op;
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::{bail, error::Result};
 
 const QUANTIZED: &str = "it computes with quantized integers, which only the CPU does";
@@ -99,10 +99,10 @@ fn team(shader: &mut Shader, size: usize, spread: bool) {
 }
 
 /// Adds shaders/window.wgsl for an image of height and width `input`, and an output of `output`.
-fn window(shader: &mut Shader, slides: &[Slide; 2], input: &[usize], output: &[usize], transposed: bool) {
-    let [down, across] = slides;
+fn window(shader: &mut Shader, window_axes: &[WindowAxis; 2], input: &[usize], output: &[usize], transposed: bool) {
+    let [down, across] = window_axes;
     shader.sizes(&[("input_y", input[0]), ("input_x", input[1]), ("output_y", output[0]), ("output_x", output[1])]);
-    shader.sizes(&[("stride_y", down.stride), ("dilation_y", down.dilation), ("before_y", down.before)]);
-    shader.sizes(&[("stride_x", across.stride), ("dilation_x", across.dilation), ("before_x", across.before)]);
+    shader.sizes(&[("stride_y", down.stride), ("dilation_y", down.dilation), ("padding_y", down.padding)]);
+    shader.sizes(&[("stride_x", across.stride), ("dilation_x", across.dilation), ("padding_x", across.padding)]);
     shader.constant("TRANSPOSED", transposed).add(wgsl!("window"));
 }

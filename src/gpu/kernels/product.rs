@@ -14,7 +14,7 @@ use crate::ops::depthwise::Depthwise;
 use crate::ops::epilogue::Epilogue;
 use crate::ops::matmul::MatMul;
 use crate::ops::transpose_conv::TransposeConv;
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, Shape, TensorType};
 
 const SINGLE: Axis = Axis { len: 1, stride: 0 };
@@ -37,7 +37,7 @@ struct Product<'a> {
 }
 
 struct Window<'a> {
-    slides: &'a [Slide; 2],
+    window_axes: &'a [WindowAxis; 2],
     size: [usize; 2],
     transposed: bool,
 }
@@ -53,15 +53,19 @@ pub fn conv(compiler: &mut Compiler, op: &Conv, inputs: &[Tensor], y: &Tensor) -
     let (down, across) = if op.layout == FilterLayout::Hwio { (outputs, 1) } else { (1, taps * depth) };
     let columns = outputs / groups;
     let stack = [axis(groups, columns * across), axis(taps, depth * down)];
-    let stays = |slide: &Slide| slide.stride == 1 && slide.before == 0;
-    let is_pointwise = taps == 1 && op.slides.iter().all(stays) && x[1..3] == y.ty.shape[1..3];
+    let stays = |window_axis: &WindowAxis| window_axis.stride == 1 && window_axis.padding == 0;
+    let is_pointwise = taps == 1 && op.window_axes.iter().all(stays) && x[1..3] == y.ty.shape[1..3];
     let product = Product {
         weights: matrices(&inputs[1], stack, axis(depth, down), axis(columns, across)),
         rows: y.ty.count() / outputs,
         x_batches: vec![axis(groups, depth)],
         w_batches: vec![axis(groups, 1)],
         y_batch: columns,
-        window: (!is_pointwise).then_some(Window { slides: &op.slides, size: [height, width], transposed: false }),
+        window: (!is_pointwise).then_some(Window {
+            window_axes: &op.window_axes,
+            size: [height, width],
+            transposed: false,
+        }),
     };
     product.add(compiler, &op.epilogue, inputs, y)
 }
@@ -77,7 +81,7 @@ pub fn transpose_conv(compiler: &mut Compiler, op: &TransposeConv, inputs: &[Ten
         x_batches: Vec::new(),
         w_batches: Vec::new(),
         y_batch: 0,
-        window: Some(Window { slides: &op.slides, size, transposed: true }),
+        window: Some(Window { window_axes: &op.window_axes, size, transposed: true }),
     };
     product.add(compiler, &op.epilogue, inputs, y)
 }
@@ -113,7 +117,7 @@ impl Product<'_> {
             column_quads: columns.div_ceil(4),
             depth_quads: depth.div_ceil(4),
             taps: weights.stack[1].len,
-            spacing: sliding.as_ref().filter(|own| own.transposed).map(|own| own.slides[1].stride),
+            spacing: sliding.as_ref().filter(|own| own.transposed).map(|own| own.window_axes[1].stride),
         };
         let mut shader = start(compiler, epilogue, inputs, y, weights, Access::in_runs(&[depth]))?;
         shader.constant("RAGGED", !depth.is_multiple_of(4)).constant("POINTWISE", sliding.is_none());
@@ -121,18 +125,20 @@ impl Product<'_> {
         shader.strided("x_batch", &x_batches).strided("w_batch", &w_batches);
         match sliding {
             Some(own) => own.add(&mut shader, &x[1..], &y.ty.shape[1..]),
-            None => Window { slides: &[STILL; 2], size: [1, 1], transposed: false }.add(&mut shader, &[1; 2], &[1; 2]),
+            None => {
+                Window { window_axes: &[STILL; 2], size: [1, 1], transposed: false }.add(&mut shader, &[1; 2], &[1; 2])
+            }
         }
         let invocations = extents.tile(&compiler.target, shader.add(wgsl!("product")));
         compiler.dispatch(shader, invocations)
     }
 }
 
-const STILL: Slide = Slide { stride: 1, dilation: 1, before: 0, output: 1 };
+const STILL: WindowAxis = WindowAxis { stride: 1, dilation: 1, padding: 0, output: 1 };
 
 impl Window<'_> {
     fn add(&self, shader: &mut Shader, input: &[usize], output: &[usize]) {
-        window(shader, self.slides, input, output, self.transposed);
+        window(shader, self.window_axes, input, output, self.transposed);
         shader.constant("TAPS_Y", self.size[0]).constant("TAPS_X", self.size[1]);
     }
 }
@@ -143,8 +149,12 @@ pub fn depthwise(compiler: &mut Compiler, op: &Depthwise, inputs: &[Tensor], y: 
     let access = if multiplier == 1 { Access::in_runs(&[columns]) } else { Access::Scattered };
     let weights = matrices(&inputs[1], [SINGLE; 2], axis(height * width, columns), axis(columns, 1));
     let mut shader = start(compiler, &op.epilogue, inputs, y, weights, access)?;
-    Window { slides: &op.slides, size: [height, width], transposed: false }.add(&mut shader, &x[1..], &y.ty.shape[1..]);
-    let (across, lines) = (&op.slides[1], rows / y.ty.shape[2]);
+    Window { window_axes: &op.window_axes, size: [height, width], transposed: false }.add(
+        &mut shader,
+        &x[1..],
+        &y.ty.shape[1..],
+    );
+    let (across, lines) = (&op.window_axes[1], rows / y.ty.shape[2]);
     let (strips, jump) =
         (across.output.div_ceil(4), if across.dilation == 1 { across.stride.min(width) } else { width });
     shader.constant("TALL", true).constant("MULTIPLIER", multiplier).constant("JUMP", jump);

@@ -13,7 +13,7 @@ use crate::ops::binary::UNBOUNDED;
 use crate::ops::lrn::Lrn;
 use crate::ops::pool::{Pool, Pooling};
 use crate::ops::reduce::{Reduce, Reduction};
-use crate::ops::window::Slide;
+use crate::ops::window::WindowAxis;
 use crate::tensor::DType;
 use crate::{bail, ensure};
 
@@ -101,8 +101,8 @@ pub fn pool(compiler: &mut Compiler, op: &Pool, x: &Tensor, y: &Tensor) -> Resul
     ensure!(x.ty.dtype == DType::F32, Unsupported, "{QUANTIZED}");
     let [_, height, width, channels] = x.ty.shape.fixed("the image")?;
     let covers = |axis: usize, len: usize| {
-        let Slide { dilation, before, output, .. } = op.slides[axis];
-        dilation == 1 && output == 1 && op.size[axis] >= before + len && len > 0
+        let WindowAxis { dilation, padding, output, .. } = op.window_axes[axis];
+        dilation == 1 && output == 1 && op.size[axis] >= padding + len && len > 0
     };
     if op.function == Pooling::Average && op.clamp == UNBOUNDED && covers(0, height) && covers(1, width) {
         return reduce_over(compiler, Reduction::Mean, &[1, 2], x, y);
@@ -114,7 +114,7 @@ pub fn pool(compiler: &mut Compiler, op: &Pool, x: &Tensor, y: &Tensor) -> Resul
     };
     let [down, across] = [op.size[0].min(height), op.size[1].min(width)];
     let mut shader = writing(compiler, y, true)?;
-    window(&mut shader, &op.slides, &[height, width], &y.ty.shape[1..], false);
+    window(&mut shader, &op.window_axes, &[height, width], &y.ty.shape[1..], false);
     shader.read("x", &compiler.input(x)?, Access::in_runs(&[channels])).float("identity", identity);
     shader.sizes(&[("size_y", op.size[0]), ("size_x", op.size[1]), ("steps_x", across), ("channels", channels)]);
     shader.constant("SQUARES", op.function == Pooling::L2).add(wgsl!("pool"));

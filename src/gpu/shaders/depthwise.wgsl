@@ -11,7 +11,7 @@ fn run(id: i32) {
   let line = id / p.column_quads / p.strips;
   if (line >= p.lines) { return; }
   let channels = positions(quad, p.columns) / MULTIPLIER;
-  let top = line % p.output_y * p.stride_y - p.before_y;
+  let top = line % p.output_y * p.stride_y - p.padding_y;
   let stride = p.stride_x;
   var sum = mat4x4f();
   for (var tap_y = 0; tap_y < TAPS_Y; tap_y++) {
@@ -19,7 +19,7 @@ fn run(id: i32) {
     if (y < 0 || y >= p.input_y) { continue; }
     let start = (line / p.output_y * p.input_y + y) * p.input_x;
     for (var phase = 0; phase < JUMP; phase++) {
-      var x = first * stride - p.before_x + phase * p.dilation_x;
+      var x = first * stride - p.padding_x + phase * p.dilation_x;
       var a = input_quad(start, x, channels);
       var b = input_quad(start, x + stride, channels);
       var c = input_quad(start, x + 2 * stride, channels);

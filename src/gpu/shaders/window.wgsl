@@ -6,8 +6,8 @@ fn windows_of(pixel: vec4i) -> Windows {
   let image = line / p.output_y * (p.input_y * p.input_x);
   let y = line % p.output_y;
   let x = pixel % p.output_x;
-  if (TRANSPOSED) { return Windows(image, y + p.before_y, x + p.before_x); }
-  return Windows(image, y * p.stride_y - p.before_y, x * p.stride_x - p.before_x);
+  if (TRANSPOSED) { return Windows(image, y + p.padding_y, x + p.padding_x); }
+  return Windows(image, y * p.stride_y - p.padding_y, x * p.stride_x - p.padding_x);
 }
 
 // The input pixel under a tap of each window, or -1 where there is none.

@@ -21,12 +21,12 @@ fn without_pad(merger: &Merger, node: &Node) -> Option<Node> {
         return None;
     }
     let mut folded = node.clone();
-    let slides = match &mut folded.op {
-        Op::Conv(op) => &mut op.slides,
-        Op::Depthwise(op) => &mut op.slides,
+    let window_axes = match &mut folded.op {
+        Op::Conv(op) => &mut op.window_axes,
+        Op::Depthwise(op) => &mut op.window_axes,
         _ => return None,
     };
-    (slides[0].before, slides[1].before) = (slides[0].before + top, slides[1].before + left);
+    (window_axes[0].padding, window_axes[1].padding) = (window_axes[0].padding + top, window_axes[1].padding + left);
     folded.inputs[0].id = pad.inputs[0].id;
     folded.inputs[0].ty.shape = pad.inputs[0].ty.shape;
     folded.op.infer(&types(&folded.inputs)).is_ok().then_some(folded)

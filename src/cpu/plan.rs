@@ -1,11 +1,12 @@
 //! Decides where every operand of a graph lives, and packs its constant weights.
 
-use super::arena::{Arena, last_uses};
-use super::{Graph, Node, Source, types};
 use crate::error::Result;
+use crate::graph::arena::{Arena, last_uses};
+use crate::graph::{Graph, Node, Source, types};
 use crate::kernels::pack::Packing;
+use crate::memory::{ALIGNMENT, Buffer, allocator};
 use crate::ops::{Op, Storage};
-use crate::tensor::{ALIGNMENT, Buffer, TensorType, allocator};
+use crate::tensor::TensorType;
 use std::ops::Range;
 use std::rc::Rc;
 

@@ -1,12 +1,13 @@
 //! Operations that are recorded but have not run, and the plans of earlier batches.
 
 use super::{Call, Entry, Id, Registry, Results};
+use crate::cpu::Plan;
 use crate::error::Result;
 use crate::graph::passes::optimize;
-use crate::graph::{Graph, Plan, Tensor, ValueId};
+use crate::graph::{Graph, Tensor, ValueId};
+use crate::memory::{Buffer, allocator};
 use crate::ops::Storage;
 use crate::pool;
-use crate::tensor::{Buffer, allocator};
 use std::rc::Rc;
 
 const MAX_NODES: usize = 4096;

@@ -10,8 +10,9 @@ pub mod wire;
 
 use crate::error::Result;
 use crate::graph::{self, ValueId};
+use crate::memory::{Buffer, allocator};
 use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_without_lists};
-use crate::tensor::{Buffer, DType, TensorType, allocator};
+use crate::tensor::{DType, TensorType};
 use crate::{ensure, error};
 use batch::{Batch, Runner};
 use call::{Call, Calls, Deferral};

@@ -2,9 +2,9 @@
 
 use super::plan::{Action, Place, Plan, Step};
 use crate::error::{Error, Result};
+use crate::memory::{ALIGNMENT, Buffer};
 use crate::ops::{Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Output, Storage};
 use crate::pool;
-use crate::tensor::{ALIGNMENT, Buffer};
 use std::ops::Range;
 use std::rc::Rc;
 

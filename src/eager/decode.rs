@@ -35,9 +35,9 @@ macro_rules! callable {
 
 structs! {
     nms::Thresholds { iou, score, sigma }
-    patches::Patches { size, window, slides }
+    patches::Patches { size, window, window_axes }
     view::Axis { len, stride }
-    window::Slide { stride, dilation, before, output }
+    window::WindowAxis { stride, dilation, padding, output }
 }
 
 callable! {
@@ -45,8 +45,8 @@ callable! {
     binary::Binary { function; clamp: binary::UNBOUNDED, output: None },
     cast::Cast { to; overflow: cast::Overflow::Wrap },
     concat::Concat { axis },
-    conv::Conv { slides, epilogue; layout: conv::FilterLayout::Hwio, hybrid: Hybrid::Widen },
-    depthwise::Depthwise { slides, epilogue },
+    conv::Conv { window_axes, epilogue; layout: conv::FilterLayout::Hwio, hybrid: Hybrid::Widen },
+    depthwise::Depthwise { window_axes, epilogue },
     fft::Fft { inverse },
     gather::Gather { axis, batch_dims },
     gather::GatherNd {},
@@ -59,7 +59,7 @@ callable! {
     patches::BestTap { patches, numbering },
     patches::Fold { patches },
     patches::Unfold { patches },
-    pool::Pool { function, size, slides; clamp: binary::UNBOUNDED },
+    pool::Pool { function, size, window_axes; clamp: binary::UNBOUNDED },
     prelu::Prelu {},
     random::Multinomial { samples, normalized },
     range::Range { start, step, len, dtype },
@@ -72,7 +72,7 @@ callable! {
     select::Select {},
     softmax::Softmax { log; beta: 1.0 },
     top_k::TopK { k },
-    transpose_conv::TransposeConv { slides, size; outputs_first: false, epilogue: Epilogue::default() },
+    transpose_conv::TransposeConv { window_axes, size; outputs_first: false, epilogue: Epilogue::default() },
     unary::Unary { function, params },
     unique::Unique { axis },
     view::View,

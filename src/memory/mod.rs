@@ -1,0 +1,11 @@
+//! Memory that can run out without a trap: the allocator, buffers, and a model's budget.
+
+pub mod allocator;
+mod budget;
+mod buffer;
+
+pub use budget::{Budget, Charge};
+pub use buffer::{ALIGNMENT, Buffer, Grid, MatrixMut};
+
+/// One allocation cannot be larger in 32-bit Rust.
+pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;
