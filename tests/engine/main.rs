@@ -5,6 +5,7 @@ mod support;
 
 mod arrange;
 mod binary;
+mod cache;
 mod cast;
 mod docs;
 mod fft;
