@@ -3,7 +3,7 @@ import { build, transform } from 'esbuild';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import { BUILDS } from './build-wasm.mjs';
+import { BUILDS, DECLARATIONS } from './build-wasm.mjs';
 import { root, runTool } from './toolchain.mjs';
 
 const DOORS = {
@@ -165,5 +165,6 @@ export async function buildJs() {
 /** The same declarations twice, since TypeScript takes a file's kind of module from its folder. */
 export function buildTypes() {
   runTool('tsc', ['--project', 'js']);
+  fs.copyFileSync(DECLARATIONS, path.join(root, 'dist', 'types', 'engine', path.basename(DECLARATIONS)));
   fs.cpSync(path.join(root, 'dist', 'types'), path.join(root, 'dist', 'node', 'types'), { recursive: true });
 }

@@ -48,7 +48,7 @@ const folderOf = (name) => path.join(root, 'build', name);
 
 async function make(name, profile, env) {
   const folder = folderOf(name);
-  const options = ['--target=web', '--no-typescript', '--omit-default-module-path', `--out-dir=${folder}`];
+  const options = ['--target=web', '--omit-default-module-path', `--out-dir=${folder}`];
   await runAside('wasm-bindgen', [await compile(name, profile, env), ...options], { env });
   const wasm = path.join(folder, 'whippet_bg.wasm');
   if (profile === 'release') {
@@ -58,6 +58,29 @@ async function make(name, profile, env) {
   const packed = gzipSync(fs.readFileSync(wasm), { level: profile === 'release' ? 9 : 1 }).toString('base64');
   const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
   fs.writeFileSync(path.join(folder, 'index.js'), source);
+  if (profile === 'quick' && name === FULLEST_BUILD) fs.writeFileSync(DECLARATIONS, declarations());
+}
+
+/** The build that has every export. */
+const FULLEST_BUILD = 'gpu';
+
+/** Checked in, so that TypeScript needs no build. A test holds it to `declarations`. */
+export const DECLARATIONS = path.join(root, 'js', 'engine', 'bindings.d.ts');
+
+const LINT_HEADER = '/* eslint-disable */';
+
+/** wasm-bindgen's types for the exports, as last built. Those for starting the module differ between builds. */
+export function declarations() {
+  const text = fs.readFileSync(path.join(folderOf(FULLEST_BUILD), 'whippet.d.ts'), 'utf8');
+  const exports = text.slice(text.indexOf(LINT_HEADER) + LINT_HEADER.length, text.indexOf('export type InitInput'));
+  // Records come in the linker's order, which differs between profiles.
+  const blocks = exports
+    .split('\n\n')
+    .map((block) => block.trim())
+    .filter(Boolean)
+    .toSorted();
+  const header = `// Generated from src/bindings by: node scripts/build.mjs --quick --wasm=${FULLEST_BUILD}`;
+  return `${[header, ...blocks, 'export {};'].join('\n\n')}\n`;
 }
 
 /** A hash of everything that a release build is made from. */

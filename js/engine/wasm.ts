@@ -1,25 +1,5 @@
 // What src/bindings exports, through wasm-bindgen's glue.
-import type { ErrorCode } from './errors.js';
-
-export interface Host {
-  error(code: ErrorCode, message: string): Error;
-  terminateWorkers(): void;
-}
-
-export interface RawRegistry {
-  mailbox(): number;
-  fresh_id(): number;
-  register_tensor(id: number, dtype: number, bytes: Uint8Array): void;
-  rename(from: number, to: number): void;
-  dispose_data(id: number): void;
-  describe(id: number): void;
-  locate(id: number): number;
-  apply(length: number): number;
-  flush(): void;
-  num_tensors(): number;
-  num_operators(): number;
-  free(): void;
-}
+export type * from './bindings.js';
 
 /** A scale of 0 means no quantization. `labels` names a file that is packed in the model, or is empty. */
 export type RawPort = [
@@ -32,30 +12,14 @@ export type RawPort = [
   labels: string,
 ];
 export type RawSignature = [key: string, inputs: RawPort[], outputs: RawPort[]];
-export type RawStep = [name: string, op: string, kernel: string, ms: number, work: number];
 
-export interface RawModel {
-  describe(): RawSignature[];
-  mailbox(): number;
-  input(tensor: number): number;
-  output(tensor: number): number;
-  run(signature: number): void;
-  profile(signature: number): RawStep[];
-  reset(): void;
-  memory(): number;
-  free(): void;
-}
-
-export interface Bindings {
+/** The glue's default export starts the module. Only the build `gpu` has `RawGpuModel`. */
+export type Bindings = typeof import('./bindings.js') & {
   default(options: {
     module_or_path: WebAssembly.Module;
     memory?: WebAssembly.Memory;
   }): Promise<{ memory: WebAssembly.Memory }>;
-  connect(host: Host, clock: Performance): void;
-  allocate_stack(): number;
-  RawModel: { load(file: Uint8Array, threads: number, memoryLimit: number, entropy: number): RawModel };
-  RawRegistry: { create(defers: boolean, threads: number): RawRegistry };
-}
+};
 
 /** One build of the engine, as scripts/build-wasm.mjs writes it. */
 export interface Build {

@@ -102,8 +102,7 @@ export class CpuModel implements Model {
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
     });
     if (!profile) raw.run(entry.index);
-    else
-      for (const [name, op, kernel, ms, work] of raw.profile(entry.index)) profile.push({ name, op, kernel, ms, work });
+    else for (const step of raw.profile(entry.index)) profile.push(step);
     return entry.outputs.map(({ name, dtype }, index) => {
       const address = raw.output(entry.tensors.outputs[index]!);
       const [rank, ...dims] = mailbox();

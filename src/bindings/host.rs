@@ -6,8 +6,15 @@ use std::cell::OnceCell;
 use wasm_bindgen::prelude::*;
 use web_sys::Performance;
 
+#[wasm_bindgen(typescript_custom_section)]
+const HOST_INTERFACE: &str = "export interface Host {
+    error(code: import('./errors.js').ErrorCode, message: string): Error;
+    terminateWorkers(): void;
+}";
+
 #[wasm_bindgen]
 extern "C" {
+    #[wasm_bindgen(typescript_type = "Host")]
     pub type Host;
 
     #[wasm_bindgen(method)]

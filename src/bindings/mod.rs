@@ -1,9 +1,10 @@
-//! The only code that knows JS. js/engine/wasm.ts declares what it exports.
+//! The only code that knows JS. wasm-bindgen declares what it exports, in js/engine/bindings.d.ts.
 
 #[cfg(feature = "gpu")]
 mod gpu;
 mod heap;
 mod host;
 mod model;
+mod record;
 mod registry;
 mod threads;

@@ -1,4 +1,5 @@
 use super::host::now_ms;
+use super::record::{ToJs, record};
 use crate::error::Result;
 use crate::format::{File, Model, Port, Session};
 use crate::memory::Buffer;
@@ -39,6 +40,17 @@ pub(super) fn describe(model: &Model) -> JsValue {
     array(&mut model.signatures.iter().map(|signature| {
         array(&mut [(&signature.key).into(), ports(&signature.inputs), ports(&signature.outputs)].into_iter())
     }))
+}
+
+record! {
+    /// One step of a run.
+    struct RawStep {
+        name: String,
+        op: String,
+        kernel: String,
+        ms: f64,
+        work: f64,
+    }
 }
 
 #[wasm_bindgen]
@@ -85,7 +97,8 @@ impl RawModel {
         self.session.run(signature, &mut |_, _, _| ())
     }
 
-    /// Runs, and gives `RawStep[]`.
+    /// Runs, and times each step.
+    #[wasm_bindgen(unchecked_return_type = "RawStep[]")]
     pub fn profile(&mut self, signature: usize) -> Result<JsValue> {
         /// Keeps a long loop from filling the heap.
         const MAX_STEPS: usize = 100_000;
@@ -96,10 +109,11 @@ impl RawModel {
                 steps.push((origin, kernel, work, now - std::mem::replace(&mut last, now)));
             }
         })?;
-        Ok(array(&mut steps.into_iter().map(|(origin, kernel, work, ms)| {
+        let steps = steps.into_iter().map(|(origin, kernel, work, ms)| {
             let (op, name) = self.session.model().describe(origin).unwrap_or((kernel, ""));
-            array(&mut [name.into(), op.into(), kernel.into(), ms.into(), (work as f64).into()].into_iter())
-        })))
+            RawStep { name: name.into(), op: op.into(), kernel: kernel.into(), ms, work: work as f64 }
+        });
+        Ok(steps.collect::<Vec<_>>().to_js())
     }
 
     pub fn reset(&mut self) -> Result<()> {
