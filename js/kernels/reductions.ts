@@ -43,10 +43,10 @@ type Moments = [x: Tensor, mean: Tensor, variance: Tensor, offset: Tensor | unde
 function batchNorm(scope: Scope, inputs: Moments, attrs: Attrs): Tensor {
   const [x, mean, variance, offset, scale] = inputs.map((input) => input && toFloat(scope, input)) as Moments;
   const inverse = unary(scope, 'Rsqrt', unary(scope, 'Affine', variance, [1, number(attrs, 'varianceEpsilon', 0.001)]));
-  const factor = scale ? binary(scope, 'Mul', inverse, scale) : inverse;
-  const centre = binary(scope, 'Mul', mean, factor);
-  const term = offset ? binary(scope, 'Sub', offset, centre) : unary(scope, 'Neg', centre);
-  const y = binary(scope, 'Add', binary(scope, 'Mul', x, factor), term);
+  // In the order of the definition: joining the constants would cancel where the mean is large, and could overflow.
+  const normalized = binary(scope, 'Mul', binary(scope, 'Sub', x, mean), inverse);
+  const scaled = scale ? binary(scope, 'Mul', normalized, scale) : normalized;
+  const y = offset ? binary(scope, 'Add', scaled, offset) : scaled;
   if (elementCount(y.shape) !== elementCount(x.shape)) fail(`the moments do not fit shape ${show(x.shape)}`);
   return cast(scope, reshape(y, x.shape), inputs[0].dtype);
 }

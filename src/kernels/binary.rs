@@ -31,6 +31,10 @@ crate::named_enum! {
         Or,
         /// An integer to a negative power is rounded toward zero.
         Pow,
+        /// `max(a, 0) + b * (a - |a|)`. This and the next are PReLU as models spell it out, with their formula's NaNs.
+        PreluByAbs,
+        /// `max(a, 0) + b * min(a, 0)`.
+        PreluByMin,
         /// Counts are clamped to the width of the type less one, here and in `ShiftRight`.
         ShiftLeft,
         ShiftRight,
@@ -78,6 +82,7 @@ pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Ope
 fn float_lanes(function: Function, clamp: [f32; 2], lanes: Lanes) {
     let (min, max) = (F32x4::splat(clamp[0]), F32x4::splat(clamp[1]));
     let (is_free, clamp) = (clamp == UNBOUNDED, |x: F32x4| x.at_least(min).at_most(max));
+    let zero = k!(0.0);
     let rare: fn(F32x4, F32x4) -> F32x4 = match function {
         Add if is_free => return lanes.floats::<true>(|a, b| a + b),
         Mul if is_free => return lanes.floats::<true>(|a, b| a * b),
@@ -88,6 +93,8 @@ fn float_lanes(function: Function, clamp: [f32; 2], lanes: Lanes) {
         Maximum => return lanes.floats::<false>(|a, b| clamp(a.maximum(b))),
         Minimum => return lanes.floats::<false>(|a, b| clamp(-(-a).maximum(-b))),
         SquaredDifference => return lanes.floats::<false>(|a, b| clamp((a - b) * (a - b))),
+        PreluByAbs => return lanes.floats::<false>(|a, b| clamp(a.at_least(zero) + b * (a - a.abs()))),
+        PreluByMin => return lanes.floats::<false>(|a, b| clamp(a.at_least(zero) + b * a.at_most(zero))),
         Atan2 => math::atan2,
         FloorDiv => |a, b| (a / b).floor(),
         FloorMod => |a, b| a.zip(b, floor_mod),
@@ -193,7 +200,8 @@ pub fn of_integers(function: Function, dtype: DType, a: i64, b: i64) -> i64 {
         ShiftRight => (a as u64 >> shift) as i64,
         SquaredDifference => a.wrapping_sub(b).wrapping_mul(a.wrapping_sub(b)),
         Sub => a.wrapping_sub(b),
-        Atan2 | Xor => a ^ b,
+        Xor => a ^ b,
+        Atan2 | PreluByAbs | PreluByMin => unreachable!("`infer` refuses integers"),
     }
 }
 

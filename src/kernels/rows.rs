@@ -102,6 +102,28 @@ pub fn normalize(from: &[f32], center: f32, scale: f32, gain: Option<&[f32]>, of
     }
 }
 
+/// Writes `x * (scale * gain) + (offset - center * (scale * gain))`.
+pub fn normalize_distributed(
+    from: &[f32],
+    center: f32,
+    scale: f32,
+    gain: Option<&[f32]>,
+    offset: Option<&[f32]>,
+    to: &mut [f32],
+) {
+    let gain = gain.map_or(Operand::float(1.0), Operand::of);
+    zip(offset.map_or(Operand::float(0.0), Operand::of), gain, cast_slice_mut(to), &|lanes| {
+        let (center, scale) = (F32x4::splat(center), F32x4::splat(scale));
+        lanes.floats::<true>(|offset, gain| offset - center * (scale * gain));
+    });
+    zip(Operand::of(from), gain, cast_slice_mut(to), &|lanes| {
+        let scale = F32x4::splat(scale);
+        lanes.update::<true>(|x, gain, shift| {
+            (F32x4::from_bits(x) * (scale * F32x4::from_bits(gain)) + F32x4::from_bits(shift)).to_bits()
+        });
+    });
+}
+
 /// Writes `x * (bias + alpha * sum) ^ -beta`, where the sum is of the squares within `radius`.
 pub fn local_response(from: &[f32], radius: usize, [bias, alpha, beta]: [f32; 3], to: &mut [f32]) {
     let add_squares = |from: &[f32], to: &mut [f32]| {

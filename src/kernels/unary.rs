@@ -44,6 +44,8 @@ crate::named_enum! {
         Neg,
         /// Logical on bool, and bitwise on integers.
         Not,
+        /// `(x + b) * a`, clamped from 0 to 1.
+        Ramp,
         Reciprocal,
         /// Ties go to even.
         Round,
@@ -76,7 +78,7 @@ impl Function {
     /// About how many simple operations an element costs.
     pub fn work(self) -> usize {
         match self {
-            Abs | Affine | Clamp | HardSigmoid | HardSwish | LeakyRelu | Neg | Square => 1,
+            Abs | Affine | Clamp | HardSigmoid | HardSwish | LeakyRelu | Neg | Ramp | Square => 1,
             _ => 4,
         }
     }
@@ -101,10 +103,10 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Clamp => return lanes.floats::<true>(|x, _| x.at_least(a).at_most(b)),
         HardSigmoid => return lanes.floats::<true>(|x, _| x.mul_add(a, b).at_least(zero).at_most(one)),
         HardSwish => {
-            let top = one + a;
-            let (sixth, half) = (top * k!(1.0 / 6.0), top * k!(0.5));
-            return lanes.floats::<true>(|x, _| x * x.mul_add(sixth, half).quick_max(zero).quick_min(top));
+            let (three, six, sixth) = (k!(3.0), k!(6.0), (one + a) * k!(1.0 / 6.0));
+            return lanes.floats::<true>(|x, _| x * ((x + three).quick_max(zero).quick_min(six) * sixth));
         }
+        Ramp => return lanes.floats::<true>(|x, _| ((x + b) * a).at_least(zero).at_most(one)),
         LeakyRelu => return lanes.floats::<true>(|x, _| if_less(x, zero, x * a, x)),
         Elu => return lanes.floats::<false>(|x, _| math::elu(x)),
         Exp => return lanes.floats::<false>(|x, _| math::exp(x)),

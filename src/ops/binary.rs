@@ -57,7 +57,7 @@ impl Operator for Binary {
             DType::F16 => false,
             DType::Bool => function.compares() || matches!(function, And | Maximum | Minimum | Or | Xor),
             DType::Complex64 => matches!(function, Add | Mul | Sub),
-            _ => function != Atan2,
+            _ => !matches!(function, Atan2 | PreluByAbs | PreluByMin),
         };
         let kind = if self.output.is_some() { "quantized " } else { "" };
         ensure!(exists, Unsupported, "{} does not take {kind}{}", function.name(), a.dtype);

@@ -10,8 +10,8 @@ use crate::kernels::feed::Source;
 use crate::tensor::{DType, Quant, TensorType};
 use crate::{ensure, error};
 
-/// A pass fuses no more than this many stages.
-pub const MAX_STAGES: usize = 4;
+/// A pass fuses no more than this many stages: a bias, the four of a batch norm, a residual and an activation.
+pub const MAX_STAGES: usize = 7;
 
 /// Its operands are the operator's inputs after the data and the weights, in the order of the fields.
 #[derive(Clone, Debug, PartialEq)]

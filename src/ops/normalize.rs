@@ -2,7 +2,7 @@
 
 use super::{Input, Operator, Output, expect_dtype};
 use crate::error::Result;
-use crate::kernels::rows::{normalize, sum, sum_of_squares};
+use crate::kernels::rows::{normalize, normalize_distributed, sum, sum_of_squares};
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
 
@@ -10,6 +10,9 @@ crate::named_enum! {
     pub enum Norm {
         /// `(x - mean) / sqrt(variance + epsilon)`.
         Layer,
+        /// The same as Keras computes it, which cancels where the mean is large: `x * scale + (offset - mean * scale)`,
+        /// with the gain in the scale.
+        DistributedLayer,
         /// `x / sqrt(mean(x * x) + epsilon)`.
         Rms,
         /// `x / max(sqrt(sum(x * x)), epsilon)`.
@@ -46,14 +49,16 @@ impl Operator for Normalize {
         let offset = self.offset.then(|| inputs[inputs.len() - 1].values());
         pool::for_rows(outputs[0].values(), channels, 3 * channels + 32, &|first, to| {
             for (to, from) in to.chunks_mut(channels).zip(x[first * channels..].chunks(channels)) {
-                let center = if self.norm == Norm::Layer { sum(from) / channels as f32 } else { 0.0 };
+                let is_centered = matches!(self.norm, Norm::Layer | Norm::DistributedLayer);
+                let center = if is_centered { sum(from) / channels as f32 } else { 0.0 };
                 let squares = sum_of_squares(from, center);
                 let size = match self.norm {
                     Norm::L2 if squares.sqrt() < self.epsilon => self.epsilon,
                     Norm::L2 => squares.sqrt(),
                     _ => (squares / channels as f32 + self.epsilon).sqrt(),
                 };
-                normalize(from, center, 1.0 / size, gain, offset, to);
+                let write = if self.norm == Norm::DistributedLayer { normalize_distributed } else { normalize };
+                write(from, center, 1.0 / size, gain, offset, to);
             }
         });
         Ok(())

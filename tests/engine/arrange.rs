@@ -7,8 +7,7 @@ use whippet::ops::pad::{Pad, PadMode};
 
 #[test]
 fn concatenations_match_indexing() {
-    let mut random = Random(1);
-    for _ in 0..300 {
+    for_all(300, |random| {
         let first = random.tensor(1);
         let axis = random.between(0, first.ty.shape.len() - 1);
         let mut dims = first.ty.shape.to_vec();
@@ -28,12 +27,12 @@ fn concatenations_match_indexing() {
         let inputs: Vec<Tensor> = parts.iter().map(|part| graph.input(part.ty, false)).collect();
         graph.outputs = vec![graph.concat(axis, &inputs).unwrap()];
         assert_eq!(run_graph(graph, &parts).unwrap(), [expected]);
-    }
+    });
 }
 
 #[test]
 fn only_like_tensors_are_joined() {
-    let mut random = Random(2);
+    let mut random = Random::seeded(2);
     let join = |a, b| run_all(Concat { axis: 1 }, &[a, b]);
     assert_fails(join(random.floats(&[2, 3]), random.floats(&[3, 3])), Kind::InvalidInput, "float32[3,3] cannot be");
     let bytes = random.bytes(DType::I8, &[2, 3]);
@@ -43,8 +42,7 @@ fn only_like_tensors_are_joined() {
 
 #[test]
 fn pads_match_indexing() {
-    let mut random = Random(3);
-    for _ in 0..600 {
+    for_all(600, |random| {
         let (x, mode) = (random.tensor(0), random.pick(&[PadMode::Constant, PadMode::Reflect, PadMode::Symmetric]));
         let skip = isize::from(mode == PadMode::Reflect);
         let edges = |&dim: &usize| {
@@ -70,22 +68,21 @@ fn pads_match_indexing() {
         });
         let inputs = if mode == PadMode::Constant { vec![x, value] } else { vec![x] };
         assert_eq!(run(Pad { edges, mode }, &inputs), expected);
-    }
+    });
 }
 
 #[test]
 fn a_pad_must_fit() {
-    let x = Random(4).floats(&[3]);
+    let x = Random::seeded(4).floats(&[3]);
     let mirror = run_all(Pad { edges: vec![[3, 0]], mode: PadMode::Reflect }, std::slice::from_ref(&x));
     assert_fails(mirror, Kind::InvalidInput, "too short to mirror by [3,0]");
     let vast = Pad { edges: vec![[usize::MAX, 5]], mode: PadMode::Constant };
-    assert_fails(run_all(vast, &[x, Random(4).floats(&[])]), Kind::LimitExceeded, "elements");
+    assert_fails(run_all(vast, &[x, Random::seeded(4).floats(&[])]), Kind::LimitExceeded, "elements");
 }
 
 #[test]
 fn blocks_are_read_and_written_at_clamped_offsets() {
-    let mut random = Random(5);
-    for _ in 0..300 {
+    for_all(300, |random| {
         let x = random.tensor(0);
         let size = |&dim: &usize| if random.pick(&[true, false]) { dim } else { random.between(0, dim) };
         let size: Vec<usize> = x.ty.shape.iter().map(size).collect();
@@ -105,12 +102,12 @@ fn blocks_are_read_and_written_at_clamped_offsets() {
             if inside.iter().zip(&size).all(|(at, len)| at < len) { update.at(&inside) } else { x.at(&index) }
         });
         assert_eq!(run(DynamicUpdate, &[x, update, starts]), expected);
-    }
+    });
 }
 
 #[test]
 fn an_unclamped_slice_cannot_stick_out() {
     let slice = DynamicSlice { size: Shape::new(&[2]).unwrap(), clamps: false };
-    let outcome = run_all(slice, &[Random(6).floats(&[5]), Data::new(DType::I32, &[1], &[4])]);
+    let outcome = run_all(slice, &[Random::seeded(6).floats(&[5]), Data::new(DType::I32, &[1], &[4])]);
     assert_fails(outcome, Kind::InvalidInput, "of float32[5]: the index value 4 is not in [0, 3]");
 }

@@ -40,6 +40,8 @@ fn of_reals(function: Function, a: f64, b: f64) -> f64 {
         Minimum => a.min(b),
         Mul => a * b,
         Pow => a.powf(b),
+        PreluByAbs => a.clamp(0.0, f64::INFINITY) + b * (a - a.abs()),
+        PreluByMin => a.clamp(0.0, f64::INFINITY) + b * a.clamp(f64::NEG_INFINITY, 0.0),
         SquaredDifference => (a - b) * (a - b),
         _ => a - b,
     }
@@ -80,11 +82,10 @@ fn of_integers(function: Function, bits: i128, a: i128, b: i128) -> i128 {
 
 #[test]
 fn floats_match_under_any_broadcast() {
-    let mut random = Random(21);
     let functions =
         Function::ALL.iter().filter(|(function, _)| !matches!(function, And | Or | ShiftLeft | ShiftRight | Xor));
-    for &(function, _) in functions.cycle().take(600) {
-        let inputs = operands(&mut random, |random, dims| random.numbers(DType::F32, dims));
+    for_each(functions, 32, |random, &(function, _)| {
+        let inputs = operands(random, |random, dims| random.numbers(DType::F32, dims));
         let clamp = if function.compares() { UNBOUNDED } else { random.pick(&[UNBOUNDED, UNBOUNDED, [-1.0, 6.0]]) };
         let (got, case) =
             (run(Binary { function, clamp, output: None }, &inputs), (function, inputs[0].ty, inputs[1].ty));
@@ -94,9 +95,9 @@ fn floats_match_under_any_broadcast() {
             let exact = |a, b| of_reals(function, a, b).clamp(clamp[0].into(), clamp[1].into());
             assert_reals(&got, &combine(&inputs, Data::reals, exact), 3e-7, &case);
         }
-    }
+    });
     let specials = [[9, 1], [1, 9]].map(|dims| Data::new(DType::F32, &dims, &SPECIALS));
-    for function in [Atan2, Pow, Maximum, Minimum, FloorMod] {
+    for function in [Atan2, Pow, Maximum, Minimum, FloorMod, PreluByAbs, PreluByMin] {
         let expected = combine(&specials, Data::reals, |a, b| of_reals(function, a, b));
         assert_reals(&run(Binary::new(function), &specials), &expected, 3e-7, &function);
     }
@@ -104,10 +105,11 @@ fn floats_match_under_any_broadcast() {
 
 #[test]
 fn integers_of_every_width_match() {
-    let mut random = Random(22);
-    for dtype in INTEGERS.into_iter().chain([DType::I32, DType::I32, DType::Bool]) {
-        for &(function, _) in Function::ALL.iter().filter(|(function, _)| *function != Atan2) {
-            let inputs = operands(&mut random, |random, dims| random.numbers(dtype, dims));
+    for_each(INTEGERS.into_iter().chain([DType::I32, DType::I32, DType::Bool]), 1, |random, dtype| {
+        for &(function, _) in
+            Function::ALL.iter().filter(|(function, _)| !matches!(function, Atan2 | PreluByAbs | PreluByMin))
+        {
+            let inputs = operands(random, |random, dims| random.numbers(dtype, dims));
             if dtype == DType::Bool && !function.compares() && !matches!(function, And | Maximum | Minimum | Or | Xor) {
                 assert_fails(run_all(Binary::new(function), &inputs), Kind::Unsupported, "does not take bool");
                 continue;
@@ -116,7 +118,7 @@ fn integers_of_every_width_match() {
             let got = run(Binary::new(function), &inputs);
             assert_eq!(got.integers(), combine(&inputs, Data::integers, exact), "{function:?} of {dtype}");
         }
-    }
+    });
     let inputs = [[i32::MIN, 7, 9], [-1, 0, 1]].map(|values| Data::new(DType::I32, &[3], &values));
     assert_eq!(run(Binary::new(Div), &inputs).values::<i32>(), [i32::MIN, 0, 9]);
     assert_eq!(run(Binary { clamp: [0.0, 8.0], ..Binary::new(Mul) }, &inputs).values::<i32>()[1..], [0, 8]);
@@ -132,14 +134,14 @@ fn complex_numbers_multiply() {
 
 #[test]
 fn quantized_arithmetic_is_within_a_step() {
-    let mut random = Random(23);
-    for function in [Add, Sub, Mul].repeat(120) {
+    for_each([Add, Sub, Mul], 120, |random, function| {
         let dtype = random.pick(&[DType::I8, DType::U8]);
-        let inputs = operands(&mut random, |random, dims| random.quantized(dtype, dims));
+        let inputs = operands(random, |random, dims| random.quantized(dtype, dims));
         let op = Binary { function, clamp: random.pick(&[UNBOUNDED, [0.0, 6.0]]), output: Some(random.quant(dtype)) };
         let exact = |a, b| of_reals(function, a, b).clamp(op.clamp[0].into(), op.clamp[1].into());
         assert_steps(&run(op, &inputs), &combine(&inputs, Data::reals, exact), 0.8, &(op, inputs[0].ty, inputs[1].ty));
-    }
+    });
+    let mut random = Random::seeded(23);
     let inputs = [1.0, 0.0].map(|scale| random.bytes(DType::I8, &[4]).quantized(scale, 0));
     assert_fails(
         run_all(Binary { output: inputs[0].ty.quant, ..Binary::new(Add) }, &inputs),
@@ -150,12 +152,11 @@ fn quantized_arithmetic_is_within_a_step() {
 
 #[test]
 fn prelu_broadcasts_and_packs_by_its_slopes_alone() {
-    let mut random = Random(24);
-    for _ in 0..200 {
-        let inputs = operands(&mut random, |random, dims| random.numbers(DType::F32, dims));
+    for_all(200, |random| {
+        let inputs = operands(random, |random, dims| random.numbers(DType::F32, dims));
         let expected = combine(&inputs, Data::reals, |x, slope| if x < 0.0 { x * slope } else { x });
         assert_reals(&run(Prelu, &inputs), &expected, 0.0, &(inputs[0].ty, inputs[1].ty));
-    }
+    });
     let (op, ty) = (Op::from(Prelu), |dims: &[usize]| TensorType::new(DType::F32, dims).unwrap());
     let pack = op.pack(&[ty(&[3]), ty(&[3])], 1);
     assert!(pack.is_some() && pack == op.pack(&[ty(&[9, 3, 7]), ty(&[3, 1])], 1));
@@ -163,8 +164,7 @@ fn prelu_broadcasts_and_packs_by_its_slopes_alone() {
 
 #[test]
 fn select_broadcasts_all_three() {
-    let mut random = Random(25);
-    for dtype in [DType::U8, DType::I16, DType::I32, DType::I64].repeat(50) {
+    for_each([DType::U8, DType::I16, DType::I32, DType::I64], 50, |random, dtype| {
         let dims = random.dims(0);
         let inputs = [DType::Bool, dtype, dtype].map(|dtype| {
             let dims = random.part_of(&dims);
@@ -177,5 +177,5 @@ fn select_broadcasts_all_three() {
         });
         let expected: Vec<i128> = (0..a.len()).map(|at| if condition[at] == 1 { a[at] } else { b[at] }).collect();
         assert_eq!(got.integers(), expected, "{:?}", inputs.map(|input| input.ty));
-    }
+    });
 }

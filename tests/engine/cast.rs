@@ -11,8 +11,7 @@ fn cast(x: &Data, to: DType, overflow: Overflow) -> Data {
 
 #[test]
 fn integers_go_to_every_type() {
-    let mut random = Random(31);
-    for from in INTEGERS.into_iter().chain([Bool]) {
+    for_each(INTEGERS.into_iter().chain([Bool]), 1, |random, from| {
         let x = random.numbers(from, &[555]);
         for to in INTEGERS {
             assert_eq!(cast(&x, to, Overflow::Saturate), Data::of_integers(to, &[555], x.integers()), "{from} to {to}");
@@ -25,12 +24,12 @@ fn integers_go_to_every_type() {
         );
         let pairs: Vec<[f32; 2]> = floats.iter().map(|&x| [x, 0.0]).collect();
         assert_eq!(cast(&x, Complex64, Overflow::Wrap).values::<[f32; 2]>(), pairs);
-    }
+    });
 }
 
 #[test]
 fn floats_wrap_or_saturate() {
-    let mut random = Random(32);
+    let mut random = Random::seeded(32);
     let mut reals: Vec<f32> = (0..900).map(|at| random.float() * 2f32.powi(at / 12)).collect();
     reals.extend(SPECIALS);
     let x = Data::new(F32, &[reals.len()], &reals);
@@ -57,8 +56,7 @@ fn every_half_survives_the_round_trip() {
 
 #[test]
 fn quantization_rounds_to_the_nearest_step() {
-    let mut random = Random(33);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let (from, to) = (random.pick(&[I8, U8, I16, U16]), random.pick(&[I8, U8, I8, U8, I16, U16]));
         let (dims, quant) = (random.dims(0), random.quant(to));
         let x = random.quantized(from, &dims);
@@ -66,7 +64,7 @@ fn quantization_rounds_to_the_nearest_step() {
         assert_reals(&reals, &x.reals(), 1e-7, &case);
         assert_steps(&run(Quantize { to, quant }, &[reals]), &x.reals(), 0.51, &case);
         assert_steps(&run(Quantize { to, quant }, std::slice::from_ref(&x)), &x.reals(), 0.8, &case);
-    }
+    });
     let x = Data::new(F32, &[7], &[0.25, -0.25, 0.75, 0.25f32.next_down(), f32::NAN, 1e30, f32::NEG_INFINITY]);
     for to in [I8, I16, I32] {
         let got = run(Quantize { to, quant: Quant { scale: 0.5, zero_point: 3 } }, std::slice::from_ref(&x));

@@ -14,8 +14,7 @@ fn by_definition(row: &[[f32; 2]], inverse: bool) -> Vec<f32> {
 
 #[test]
 fn every_length_matches_the_definition() {
-    let mut random = Random(1);
-    for len in (0..=33).chain([64, 97, 400, 512, 1001]) {
+    for_each((0..=33).chain([64, 97, 400, 512, 1001]), 1, |random, len| {
         for inverse in [false, true] {
             let x = Data::new(DType::Complex64, &[3, len], &random.floats(&[3, len, 2]).bytes);
             let expected: Vec<f32> =
@@ -24,12 +23,12 @@ fn every_length_matches_the_definition() {
             let tolerance = 2e-6 * (len as f32).powf(if inverse { -0.5 } else { 0.5 });
             assert_close(&run(Fft { inverse }, &[x]).values(), &expected, tolerance, &(len, inverse));
         }
-    }
+    });
 }
 
 #[test]
 fn a_long_prime_length_comes_back() {
-    let x = Data::new(DType::Complex64, &[70_001], &Random(2).floats(&[70_001, 2]).bytes);
+    let x = Data::new(DType::Complex64, &[70_001], &Random::seeded(2).floats(&[70_001, 2]).bytes);
     let spectrum = run(Fft { inverse: false }, std::slice::from_ref(&x));
     assert_close(&run(Fft { inverse: true }, &[spectrum]).values(), &x.values(), 5e-6, &"there and back");
 }

@@ -141,13 +141,12 @@ pub const NUMBERS: [Numbers; 4] = [Numbers::Float, Numbers::Int8, Numbers::Float
 
 #[test]
 fn epilogues_keep_results() {
-    let mut random = Random(1);
-    for case in 0..400 {
+    for_each(0..400, 1, |random, case| {
         let (dims, outputs) = (
             [random.between(1, 2), random.between(1, 9), random.between(1, 9), random.between(1, 9)],
             random.between(1, 21),
         );
-        let mut net = Net::new(&mut random, NUMBERS[case % 4]);
+        let mut net = Net::new(random, NUMBERS[case % 4]);
         let x = net.image(&dims);
         let y = match case % 3 {
             0 => net.conv(x, 1, outputs),
@@ -157,13 +156,14 @@ fn epilogues_keep_results() {
         let y = net.stage(y);
         let y = net.stages(y, 3);
         let names = net.compare(&[y], Pass::Epilogues, if y.ty.quant.is_some() { 0.0 } else { 2e-6 });
-        assert!(["Conv", "Depthwise", "MatMul"].contains(names.last().unwrap()), "{names:?}");
-    }
+        // No pass rewrites a node without elements.
+        assert!(["Conv", "Depthwise", "MatMul"].contains(names.last().unwrap()) || y.ty.count() == 0, "{names:?}");
+    });
 }
 
 #[test]
 fn a_result_that_is_needed_elsewhere_is_not_fused_away() {
-    let mut random = Random(2);
+    let mut random = Random::seeded(2);
     let mut net = Net::new(&mut random, Numbers::Float);
     let x = net.image(&[3, 5]);
     let y = net.dense(x, 4);
@@ -173,7 +173,7 @@ fn a_result_that_is_needed_elsewhere_is_not_fused_away() {
 
 #[test]
 fn an_operand_along_another_axis_is_not_taken_for_channels() {
-    let mut random = Random(3);
+    let mut random = Random::seeded(3);
     let mut net = Net::new(&mut random, Numbers::Float);
     let (x, column) = (net.image(&[4, 5]), net.image(&[4, 1]));
     let y = net.dense(x, 4);
@@ -183,10 +183,9 @@ fn an_operand_along_another_axis_is_not_taken_for_channels() {
 
 #[test]
 fn only_pads_of_zero_are_folded() {
-    let mut random = Random(4);
-    for case in 0..48 {
+    for_each(0..48, 1, |random, case| {
         let edges = vec![[0, 0], [random.between(0, 3), 2], [random.between(0, 3), 1], [0, 0]];
-        let mut net = Net::new(&mut random, NUMBERS[case % 4]);
+        let mut net = Net::new(random, NUMBERS[case % 4]);
         let x = net.image(&[2, 5, 6, 3]);
         let fill = x.ty.quant.map_or(0, |quant| quant.zero_point) + i32::from(case % 3 == 0);
         let fill =
@@ -194,13 +193,13 @@ fn only_pads_of_zero_are_folded() {
         let padded = net.graph.apply(Pad { edges, mode: PadMode::Constant }, &[x, fill]).unwrap();
         let y = if case < 24 { net.conv(padded, 3, 5) } else { net.depthwise(padded) };
         assert_eq!(net.compare(&[y], Pass::Pads, 0.0).contains(&"Pad"), case % 3 == 0);
-    }
+    });
 }
 
 #[test]
 fn bottlenecks_give_the_same_bits() {
-    let (mut random, mut whole) = (Random(5), 0);
-    for case in 0..120 {
+    let mut whole = 0;
+    for_each(0..120, 1, |random, case| {
         let side = if case < 4 { 90 } else { 30 };
         let dims = [
             random.between(1, 2),
@@ -209,7 +208,7 @@ fn bottlenecks_give_the_same_bits() {
             random.between(1, 9),
         ];
         let (wide, outputs) = (random.between(9, 40), random.between(1, 12));
-        let mut net = Net::new(&mut random, NUMBERS[case % 4]);
+        let mut net = Net::new(random, NUMBERS[case % 4]);
         let mut y = net.image(&dims);
         if case % 5 > 0 {
             y = net.conv(y, 1, wide);
@@ -222,14 +221,13 @@ fn bottlenecks_give_the_same_bits() {
         let names = net.compare(&[y], Pass::Bottlenecks, 0.0);
         assert!(names.contains(&"Bottleneck"), "{names:?}");
         whole += usize::from(case % 5 > 0 && !names.contains(&"Conv"));
-    }
+    });
     assert!(whole >= 8, "only {whole} blocks were fused whole");
 }
 
 #[test]
 fn winograd_is_close_to_direct_sums() {
-    let mut random = Random(6);
-    for case in 0..24 {
+    for_each(0..24, 1, |random, case| {
         let side = if case < 2 { 45 } else { 14 };
         let dims = [
             random.between(1, 2),
@@ -238,18 +236,18 @@ fn winograd_is_close_to_direct_sums() {
             4 * random.between(4, 7),
         ];
         let (outputs, numbers) = (random.between(16, 27), NUMBERS[case % 4]);
-        let mut net = Net::new(&mut random, numbers);
+        let mut net = Net::new(random, numbers);
         let x = net.image(&dims);
         let y = net.conv(x, 3, outputs);
         let y = if numbers == Numbers::Float { net.stages(y, 2) } else { y };
         let is_chosen = numbers == Numbers::Float || Machine::get().dot == Dot::Unusable;
         assert_eq!(net.compare(&[y], Pass::Winograd, 2e-5).contains(&"Winograd"), is_chosen);
-    }
+    });
 }
 
 #[test]
 fn winograd_keeps_nans_and_infinities_where_they_belong() {
-    let mut random = Random(7);
+    let mut random = Random::seeded(7);
     let mut values = random.floats(&[1, 12, 12, 16]).values::<f32>();
     (values[700], values[1900]) = (f32::NAN, f32::INFINITY);
     let mut net = Net::new(&mut random, Numbers::Float);
@@ -261,10 +259,9 @@ fn winograd_keeps_nans_and_infinities_where_they_belong() {
 /// No worker need exist: what could change a result is how the work is cut.
 #[test]
 fn results_do_not_depend_on_the_number_of_threads() {
-    let mut random = Random(8);
-    for case in 0..8 {
+    for_each(0..8, 1, |random, case| {
         let side = [37, 11][case / 4];
-        let mut net = Net::new(&mut random, NUMBERS[case % 4]);
+        let mut net = Net::new(random, NUMBERS[case % 4]);
         let mut y = net.image(&[2, side, side, 16]);
         for (size, outputs) in [(3, 40), (1, 112), (0, 0), (1, 24), (2, 20)] {
             y = if size == 0 { net.depthwise(y) } else { net.conv(y, size, outputs) };
@@ -279,5 +276,5 @@ fn results_do_not_depend_on_the_number_of_threads() {
         });
         whippet::pool::set_threads(1);
         assert!(alone == two && alone == seven, "case {case}");
-    }
+    });
 }

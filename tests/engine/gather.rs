@@ -27,12 +27,11 @@ fn few_dims(random: &mut Random) -> Vec<usize> {
 
 #[test]
 fn gathers_match_indexing() {
-    let mut random = Random(1);
-    for _ in 0..400 {
+    for_all(400, |random| {
         let x = random.tensor(1);
         let axis = random.between(0, x.ty.shape.len() - 1);
         let (batch_dims, len) = (random.between(0, axis), x.ty.shape[axis]);
-        let own = if len == 0 { vec![0] } else { few_dims(&mut random) };
+        let own = if len == 0 { vec![0] } else { few_dims(random) };
         let index_dims = [&x.ty.shape[..batch_dims], &own].concat();
         let picks: Vec<usize> = (0..index_dims.iter().product()).map(|_| random.between(0, len - 1)).collect();
         let dims = [&x.ty.shape[..axis], &own, &x.ty.shape[axis + 1..]].concat();
@@ -41,8 +40,8 @@ fn gathers_match_indexing() {
             let pick = picks[flat(&index_dims, &[&index[..batch_dims], own].concat())];
             x.at(&[&index[..axis], &[pick], after].concat())
         });
-        assert_eq!(run(Gather { axis, batch_dims }, &[x, indices(&mut random, &index_dims, &picks)]), expected);
-    }
+        assert_eq!(run(Gather { axis, batch_dims }, &[x, indices(random, &index_dims, &picks)]), expected);
+    });
 }
 
 #[test]
@@ -60,13 +59,14 @@ fn halves_are_gathered_by_truncated_halves() {
 
 #[test]
 fn an_index_out_of_range_is_named() {
-    let gather = |dims: &[usize], index| run_all(Gather { axis: 0, batch_dims: 0 }, &[Random(2).floats(dims), index]);
+    let gather =
+        |dims: &[usize], index| run_all(Gather { axis: 0, batch_dims: 0 }, &[Random::seeded(2).floats(dims), index]);
     assert_fails(gather(&[2], Data::new(DType::I32, &[], &[2])), Kind::InvalidInput, "value 2 is not in [0, 1]");
     assert_fails(gather(&[2, 0], Data::new(DType::I32, &[], &[-1])), Kind::InvalidInput, "value -1 is not");
     assert_fails(gather(&[2], Data::new(DType::I64, &[], &[1i64 << 32])), Kind::InvalidInput, "value 4294967296");
     assert_fails(gather(&[2], Data::new(DType::F32, &[], &[f32::NAN])), Kind::InvalidInput, "is not in [0, 1]");
     // Flattened, these coordinates would lie inside the tensor.
-    let outcome = run_all(GatherNd, &[Random(2).floats(&[3, 2]), Data::new(DType::I32, &[2], &[0, 2])]);
+    let outcome = run_all(GatherNd, &[Random::seeded(2).floats(&[3, 2]), Data::new(DType::I32, &[2], &[0, 2])]);
     assert_fails(outcome, Kind::InvalidInput, "value 2 is not in [0, 1]");
 }
 
@@ -100,38 +100,36 @@ impl Places {
 
 #[test]
 fn gathers_by_coordinates_match_indexing() {
-    let mut random = Random(3);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let x = random.tensor(0);
-        let places = Places::new(&mut random, &x.ty.shape);
+        let places = Places::new(random, &x.ty.shape);
         let expected = Data::from_fn(x.ty.dtype, &places.slices(&x.ty.shape), |index| {
             let (outer, inner) = index.split_at(places.outer.len());
             x.at(&[places.of(flat(&places.outer, outer)), inner].concat())
         });
-        assert_eq!(run(GatherNd, &[x, places.indices(&mut random)]), expected);
-    }
+        assert_eq!(run(GatherNd, &[x, places.indices(random)]), expected);
+    });
 }
 
 /// A way to combine, and its reference.
 type Combining<T> = (Combine, fn(T, T) -> T);
 
 fn check_scatters<T: bytemuck::Pod>(dtype: DType, draw: fn(&mut Random) -> T, combines: &[Combining<T>]) {
-    let mut random = Random(4);
-    for &(combine, apply) in combines.iter().cycle().take(150) {
+    for_each(combines.iter().copied(), 40, |random, (combine, apply)| {
         let shape = random.tensor(0).ty.shape;
-        let places = Places::new(&mut random, &shape);
+        let places = Places::new(random, &shape);
         let update_dims = if random.between(0, 3) == 0 { vec![] } else { places.slices(&shape) };
-        let mut values: Vec<T> = (0..shape.count()).map(|_| draw(&mut random)).collect();
-        let updates: Vec<T> = (0..update_dims.iter().product()).map(|_| draw(&mut random)).collect();
+        let mut values: Vec<T> = (0..shape.count()).map(|_| draw(random)).collect();
+        let updates: Vec<T> = (0..update_dims.iter().product()).map(|_| draw(random)).collect();
         let inputs =
-            [Data::new(dtype, &shape, &values), places.indices(&mut random), Data::new(dtype, &update_dims, &updates)];
+            [Data::new(dtype, &shape, &values), places.indices(random), Data::new(dtype, &update_dims, &updates)];
         let inner: usize = shape[places.depth..].iter().product();
         for at in 0..places.slices(&shape).iter().product() {
             let value = &mut values[flat(&shape, places.of(at / inner)) * inner + at % inner];
             *value = apply(*value, updates[at % updates.len()]);
         }
         assert_eq!(run(Scatter { combine, skip: Skip::None }, &inputs), Data::new(dtype, &shape, &values));
-    }
+    });
 }
 
 #[test]
@@ -168,9 +166,8 @@ fn a_scatter_skips_only_what_it_is_told_to() {
 
 #[test]
 fn one_hot_matches_indexing() {
-    let mut random = Random(5);
-    for _ in 0..100 {
-        let (index_dims, depth) = (few_dims(&mut random), random.between(0, 5));
+    for_all(100, |random| {
+        let (index_dims, depth) = (few_dims(random), random.between(0, 5));
         let (axis, dtype) = (random.between(0, index_dims.len()), random.tensor(0).ty.dtype);
         let picks: Vec<i32> = (0..index_dims.iter().product()).map(|_| random.between(0, 7) as i32 - 1).collect();
         let (on, off) = (random.bytes(dtype, &[]), random.bytes(dtype, &[]));
@@ -180,5 +177,5 @@ fn one_hot_matches_indexing() {
             if picks[flat(&index_dims, &index)] == class { &on.bytes } else { &off.bytes }
         });
         assert_eq!(run(OneHot { axis, depth }, &[Data::new(DType::I32, &index_dims, &picks), on, off]), expected);
-    }
+    });
 }

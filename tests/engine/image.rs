@@ -35,9 +35,8 @@ fn check(
 
 #[test]
 fn pools_match_their_windows() {
-    let mut random = Random(51);
-    for dtype in [DType::F32, DType::F32, DType::I8, DType::U8].repeat(100) {
-        let x = image(&mut random, dtype);
+    for_each([DType::F32, DType::F32, DType::I8, DType::U8], 100, |random, dtype| {
+        let x = image(random, dtype);
         let function =
             random.pick(&[Pooling::Average, Pooling::Max, Pooling::L2][..2 + usize::from(dtype == DType::F32)]);
         let is_whole = random.between(0, 4) == 0;
@@ -66,7 +65,7 @@ fn pools_match_their_windows() {
             real.clamp(op.clamp[0].into(), op.clamp[1].into())
         };
         check(&x, &run(op, std::slice::from_ref(&x)), exact, &op);
-    }
+    });
 }
 
 #[test]
@@ -80,9 +79,8 @@ fn a_vast_window_costs_only_the_image() {
 
 #[test]
 fn resizing_matches_its_definition() {
-    let mut random = Random(52);
-    for dtype in [DType::F32, DType::F32, DType::I8, DType::U8].repeat(80) {
-        let (x, size) = (image(&mut random, dtype), [(); 2].map(|_| random.between(1, 20)));
+    for_each([DType::F32, DType::F32, DType::I8, DType::U8], 80, |random, dtype| {
+        let (x, size) = (image(random, dtype), [(); 2].map(|_| random.between(1, 20)));
         let (align_corners, half_pixel) = random.pick(&[(false, false), (true, false), (false, true)]);
         let op = Resize {
             bilinear: random.between(0, 2) > 0,
@@ -105,7 +103,8 @@ fn resizing_matches_its_definition() {
             between(position(0, row), &|y| between(position(1, column), &|x| read(y, x)))
         };
         check(&x, &run(op, std::slice::from_ref(&x)), exact, &op);
-    }
+    });
+    let mut random = Random::seeded(52);
     let op =
         Resize { bilinear: false, size: [2, 2], align_corners: false, half_pixel: false, positions: Positions::Single };
     assert_fails(run_all(op, &[random.floats(&[1, 0, 2, 1])]), Kind::InvalidInput, "is empty");

@@ -1,6 +1,8 @@
 //! The engine's tests. Each runs natively and, through wasm-bindgen-test, in wasm.
 
 mod numbers;
+mod random;
+mod sketch;
 mod support;
 
 mod arrange;
@@ -18,6 +20,7 @@ mod patches;
 mod patterns;
 mod products;
 mod reduce;
+mod rewrites;
 mod search;
 mod unary;
 mod view;

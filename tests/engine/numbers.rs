@@ -68,16 +68,18 @@ impl Random {
     /// Small and extreme values, with many ties. Floats include NaN and infinities.
     pub fn numbers(&mut self, dtype: DType, dims: &[usize]) -> Data {
         let (count, [min, max]) = (dims.iter().product(), limits(dtype));
+        let mut random = self.elements();
         if dtype == F32 {
-            let value =
-                |_| if self.between(0, 24) == 0 { self.pick(&SPECIALS) } else { (self.float() * 64.0).round() / 8.0 };
+            let value = |_| {
+                if random.between(0, 24) == 0 { random.pick(&SPECIALS) } else { (random.float() * 64.0).round() / 8.0 }
+            };
             return Data::new(F32, dims, &(0..count).map(value).collect::<Vec<_>>());
         }
-        let value = |_| match self.between(0, 9) {
-            _ if dtype == Bool => self.between(0, 1) as i128,
-            0 => self.pick(&[min, max]),
-            1..=3 => i128::from(self.bits()) << 32 | i128::from(self.bits()),
-            _ => self.between(0, 16) as i128 - 6,
+        let value = |_| match random.between(0, 9) {
+            _ if dtype == Bool => random.between(0, 1) as i128,
+            0 => random.pick(&[min, max]),
+            1..=3 => i128::from(random.bits()) << 32 | i128::from(random.bits()),
+            _ => random.between(0, 16) as i128 - 6,
         };
         Data::of_integers(dtype, dims, (0..count).map(value))
     }

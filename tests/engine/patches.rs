@@ -31,9 +31,8 @@ fn pixels_under(patches: &Patches) -> Vec<Vec<Option<usize>>> {
 
 #[test]
 fn windows_unfold_fold_and_choose_like_the_naive_loops() {
-    let mut random = Random(7);
-    for _ in 0..150 {
-        let patches = random_patches(&mut random);
+    for_all(150, |random| {
+        let patches = random_patches(random);
         let (under, pixels, channels) = (pixels_under(&patches), patches.size.iter().product(), random.between(1, 9));
         let (x, dy) = (random.floats(&[2, pixels, channels]), random.floats(&[2, under.len(), 1, channels]));
         let (values, gradients) = (x.values::<f32>(), dy.values::<f32>());
@@ -60,14 +59,14 @@ fn windows_unfold_fold_and_choose_like_the_naive_loops() {
         let found = run_all(BestTap { patches: patches.clone(), numbering: Numbering::Tap }, &x).unwrap();
         assert_eq!((found[0].values::<i32>(), found[1].values::<f32>()), (chosen, best), "{patches:?}");
         assert_close(&run(fold, &[dy, found[0].clone()]).values(), &routed, 1e-6, &patches);
-    }
+    });
 }
 
 #[test]
 fn windows_refuse_operands_that_do_not_fit() {
     let still = WindowAxis { stride: 1, dilation: 1, padding: 0, output: 1 };
     let patches = Patches { size: [1, 1, 2], window: [1, 1, 2], window_axes: [still; 3] };
-    let x = [Random(1).floats(&[1, 3, 1])];
+    let x = [Random::seeded(1).floats(&[1, 3, 1])];
     assert_fails(run_all(Unfold { patches: patches.clone() }, &x), Kind::InvalidInput, "float32[1,2,1]");
     assert_fails(run_all(Fold { patches: patches.clone() }, &[]), Kind::InvalidInput, "inputs");
     let vast = Patches { window: [1 << 20; 3], ..patches };

@@ -1,129 +1,34 @@
 //! Each pattern pass, on against off.
 
+use crate::sketch::{Sketch, Term};
 use crate::support::{test, *};
-use std::cell::RefCell;
 use whippet::ops::binary::{Binary, Function::*};
 use whippet::ops::concat::Concat;
 use whippet::ops::epilogue::{Epilogue, Hybrid};
-use whippet::ops::lrn::Lrn;
 use whippet::ops::matmul::MatMul;
 use whippet::ops::pad::{Pad, PadMode};
-use whippet::ops::reduce::{Reduce, Reduction};
+use whippet::ops::reduce::Reduction;
 use whippet::ops::softmax::Softmax;
-use whippet::ops::unary::{Function::*, Unary};
+use whippet::ops::unary::Function::*;
 use whippet::ops::view::{Span, View};
-use whippet::ops::{binary, unary};
-
-/// Writes a graph as expressions.
-struct Sketch {
-    graph: RefCell<Graph>,
-    inputs: RefCell<Vec<Data>>,
-    /// Whether weights are lasting inputs, as in TensorFlow.js, or constants.
-    lasting: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Term<'a>(&'a Sketch, Tensor);
-
-impl Sketch {
-    fn random(&self, dims: &[usize]) -> Data {
-        let values = Random(self.graph.borrow().values.len() as u32 * 7919 + 104_729).floats(dims).values::<f32>();
-        Data::new(DType::F32, dims, &values.iter().map(|value| 5.0 * value).collect::<Vec<_>>())
-    }
-
-    fn input(&self, dims: &[usize]) -> Term<'_> {
-        let data = self.random(dims);
-        self.inputs.borrow_mut().push(data.clone());
-        Term(self, self.graph.borrow_mut().input(data.ty, self.lasting))
-    }
-
-    fn weight(&self, dims: &[usize]) -> Term<'_> {
-        if self.lasting { self.input(dims) } else { self.constant(self.random(dims)) }
-    }
-
-    fn constant(&self, data: Data) -> Term<'_> {
-        Term(self, self.graph.borrow_mut().constant(data.ty, data.storage().into()))
-    }
-}
-
-impl<'a> Term<'a> {
-    fn apply(self, op: impl Into<Op>, others: &[Term]) -> Self {
-        let inputs: Vec<Tensor> = [self.1].into_iter().chain(others.iter().map(|term| term.1)).collect();
-        Term(self.0, self.0.graph.borrow_mut().apply(op, &inputs).unwrap())
-    }
-
-    fn scalar(self, value: f32) -> Self {
-        self.0.constant(Data::new(DType::F32, &[], &[value]))
-    }
-
-    fn of(self, function: unary::Function) -> Self {
-        self.apply(Unary::new(function), &[])
-    }
-
-    fn with(self, function: binary::Function, other: Term) -> Self {
-        self.apply(Binary::new(function), &[other])
-    }
-
-    fn relu(self, top: f32) -> Self {
-        self.apply(Unary::clamp([0.0, top]), &[])
-    }
-
-    fn reduce(self, function: Reduction, axes: &[usize], keep_dims: bool) -> Self {
-        self.apply(Reduce { function, axes: axes.to_vec(), keep_dims, output: None }, &[])
-    }
-
-    fn by_row(self, function: Reduction) -> Self {
-        self.reduce(function, &[self.1.ty.shape.len() - 1], true)
-    }
-
-    fn reshape(self, dims: &[usize]) -> Self {
-        Term(self.0, self.1.reshape(dims).unwrap())
-    }
-
-    fn transpose(self, order: &[usize]) -> Self {
-        self.apply(View::transpose(&self.1.ty.shape, order).unwrap(), &[])
-    }
-
-    /// An operator that needs its channels last.
-    fn across_channels(self) -> Self {
-        self.apply(Lrn { radius: 1, bias: 1.0, alpha: 0.1, beta: 0.5 }, &[])
-    }
-}
-
-macro_rules! arithmetic {
-    ($($function:ident $method:ident,)*) => {$(
-        impl<'a> std::ops::$function for Term<'a> {
-            type Output = Self;
-            fn $method(self, other: Self) -> Self {
-                self.with($function, other)
-            }
-        }
-
-        impl std::ops::$function<f32> for Term<'_> {
-            type Output = Self;
-            fn $method(self, other: f32) -> Self {
-                self.with($function, self.scalar(other))
-            }
-        }
-    )*};
-}
-
-arithmetic! { Add add, Sub sub, Mul mul, Div div, }
 
 const INF: f32 = f32::INFINITY;
 const PASSES: [Pass; 6] = [Pass::Transpose, Pass::Clamp, Pass::Prelu, Pass::Gate, Pass::Normalize, Pass::Softmax];
 
 /// Checks that the passes keep the result, alone and together, and gives the operators that all of them leave.
-fn optimized(lasting: bool, dims: &[usize], build: &dyn for<'a> Fn(Term<'a>) -> Term<'a>) -> String {
-    let sketch = Sketch { graph: RefCell::default(), inputs: RefCell::default(), lasting };
-    let output = build(sketch.input(dims)).1;
-    let (graph, inputs) = (Graph { outputs: vec![output], ..sketch.graph.take() }, sketch.inputs.take());
+fn optimized(lasting: bool, dims: &[usize], build: &mut dyn for<'a> FnMut(Term<'a>) -> Term<'a>) -> String {
+    let sketch = Sketch::new(lasting);
+    let (graph, inputs) = sketch.finish(build(sketch.input(dims)));
     let expected = run_graph(graph.clone(), &inputs).unwrap().remove(0);
     let mut names = String::new();
     for passes in PASSES.chunks(1).chain([&PASSES[..]]) {
         let mut graph = graph.clone();
         optimize(&mut graph, &|pass| passes.contains(&pass)).unwrap();
-        let name = |op: &Op| if let Op::Unary(op) = op { format!("{:?}", op.function) } else { op.name().into() };
+        let name = |op: &Op| match op {
+            Op::Unary(op) => format!("{:?}", op.function),
+            Op::Binary(Binary { function: PreluByAbs | PreluByMin, .. }) => "Prelu".into(),
+            _ => op.name().into(),
+        };
         names = graph.nodes.iter().map(|node| name(&node.op)).collect::<Vec<_>>().join(" ");
         let got = run_graph(graph, &inputs).unwrap().remove(0);
         assert_eq!(got.ty, expected.ty);
@@ -136,7 +41,7 @@ fn optimized(lasting: bool, dims: &[usize], build: &dyn for<'a> Fn(Term<'a>) -> 
 fn becomes(names: &str, build: impl for<'a> Fn(Term<'a>) -> Term<'a>) {
     for lasting in [false, true] {
         // Slopes that are not constants are scaled at run time.
-        assert_eq!(optimized(lasting, &[2, 6, 6], &build).replace("Affine Prelu", "Prelu"), names);
+        assert_eq!(optimized(lasting, &[2, 6, 6], &mut |x| build(x)).replace("Affine Prelu", "Prelu"), names);
     }
 }
 
@@ -155,7 +60,9 @@ fn clamps_merge() {
 #[test]
 fn rectifiers_are_found() {
     becomes("Prelu", |x| x.relu(INF) + x.0.weight(&[6]) * (x - x.of(Abs)) * 0.5);
-    becomes("Prelu", |x| x + (x - x.of(Abs)) * x.0.weight(&[6, 1]));
+    becomes("Prelu", |x| x.relu(INF) + (x - x.of(Abs)) * x.0.weight(&[6, 1]));
+    // One slope of `1 + 2 * weight` would hide that the two terms cancel.
+    becomes("Abs Binary Binary Binary", |x| x + (x - x.of(Abs)) * x.0.weight(&[6, 1]));
     becomes("Prelu", |x| x.relu(INF) - x.0.weight(&[6, 6]) * x.of(Neg).relu(INF));
     becomes("Prelu", |x| (x * -1.0).relu(INF) * x.0.weight(&[6]) + x.relu(INF));
     becomes("Prelu", |x| x.with(Maximum, x.scalar(0.0)) + x.0.weight(&[6]) * x.with(Minimum, x.scalar(0.0)));
@@ -170,10 +77,12 @@ fn hard_gates_are_found_in_any_order() {
     becomes("HardSwish", |x| ((x + 3.0).relu(6.0) / 6.0) * x);
     becomes("HardSwish", |x| x * ((x + 3.0).relu(6.0) * 0.16667));
     becomes("HardSwish", |x| x * (x / 6.0 + 0.5).relu(1.0));
-    becomes("HardSigmoid", |x| (x + 3.0).relu(6.0) / 6.0);
+    becomes("Ramp", |x| ((x - 1e7) / 10.0).relu(1.0));
+    becomes("Binary Ramp", |x| (x / 10.0 - 1e6).relu(1.0));
+    becomes("Ramp", |x| (x + 3.0).relu(6.0) / 6.0);
     becomes("HardSigmoid", |x| (x * 0.2 + 0.5).relu(1.0));
     becomes("Binary Binary Binary", |x| x * (x + 2.0).relu(6.0) / 6.0);
-    becomes("HardSigmoid Binary", |x| x.0.input(&[2, 6, 6]) * ((x + 3.0).relu(6.0) / 6.0));
+    becomes("Ramp Binary", |x| x.0.input(&[2, 6, 6]) * ((x + 3.0).relu(6.0) / 6.0));
 }
 
 #[test]
@@ -215,16 +124,20 @@ fn normalizations_are_found() {
     becomes("Normalize", |x| x * ((x * x).by_row(Mean) + 1e-6).of(Rsqrt) * x.0.weight(&[6]));
     becomes("Normalize Binary", |x| x * (x.of(Square).by_row(Mean) + 1e-6).of(Rsqrt) * x.0.weight(&[6, 1]));
     // The statistics of rows, broadcast along columns.
-    let crossed = optimized(false, &[6, 6], &|x| x * (x.of(Square).reduce(Mean, &[1], false) + 1e-6).of(Rsqrt));
+    let crossed = optimized(false, &[6, 6], &mut |x| x * (x.of(Square).reduce(Mean, &[1], false) + 1e-6).of(Rsqrt));
     assert!(!crossed.contains("Normalize"));
 }
 
 #[test]
 fn softmax_is_found() {
-    becomes("Softmax", |x| (x * 0.125).apply(Softmax { beta: 2.0, log: false }, &[]));
-    becomes("Softmax", |x| {
+    becomes("Binary Softmax", |x| (x * 0.125).apply(Softmax { beta: 2.0, log: false }, &[]));
+    becomes("Binary Softmax", |x| {
         let scaled = x / 3.0;
         let powers = (scaled - scaled.by_row(Reduction::Max)).of(Exp);
+        powers / powers.by_row(Reduction::Sum)
+    });
+    becomes("Exp Reduce Binary", |x| {
+        let powers = x.of(Exp);
         powers / powers.by_row(Reduction::Sum)
     });
     becomes("Exp Reduce Binary", |x| {
@@ -238,7 +151,7 @@ fn transposes_around_convolutions_cancel() {
     const FIRST: [usize; 4] = [0, 3, 1, 2];
     const LAST: [usize; 4] = [0, 2, 3, 1];
     for (lasting, batch) in [(false, 1), (true, 1), (false, 2)] {
-        let names = optimized(lasting, &[batch, 5, 4, 3], &|x| {
+        let names = optimized(lasting, &[batch, 5, 4, 3], &mut |x| {
             let y = (x.transpose(&FIRST) * x.0.weight(&[3, 1, 1]) + x.0.weight(&[1, 3, 1, 1])).of(Tanh);
             let pad = Pad { edges: vec![[0, 0], [0, 0], [1, 0], [0, 2]], mode: PadMode::Constant };
             let z = y.apply(pad.clone(), &[x.scalar(0.0)]).transpose(&LAST).across_channels().transpose(&FIRST);
@@ -258,9 +171,8 @@ fn a_product_takes_in_a_transpose() {
 
 #[test]
 fn any_chain_of_views_and_reshapes_keeps_its_result() {
-    for seed in 1..150 {
-        optimized(seed % 2 == 0, &[2, 3, 4, 2], &|mut x| {
-            let mut random = Random(seed * 977);
+    for_all(150, |random| {
+        optimized(random.pick(&[false, true]), &[2, 3, 4, 2], &mut |mut x| {
             for _ in 0..6 {
                 let (shape, count) = (x.1.ty.shape, x.1.ty.count());
                 let mut order: Vec<usize> = (0..shape.len()).collect();
@@ -278,5 +190,5 @@ fn any_chain_of_views_and_reshapes_keeps_its_result() {
             }
             x
         });
-    }
+    });
 }

@@ -187,7 +187,7 @@ fn check_conv(
 
 #[test]
 fn convolutions_match_naive_sums() {
-    let mut random = Random(1);
+    let mut random = Random::seeded(1);
     for case in 0..300 {
         let (groups, size) = (random.pick(&[1, 1, 1, 2, 3]), [random.between(1, 3), random.between(1, 4)]);
         let size = if case % 5 == 0 { [1, 1] } else { size };
@@ -201,7 +201,7 @@ fn convolutions_match_naive_sums() {
 
 #[test]
 fn large_convolutions_span_several_windows() {
-    let mut random = Random(2);
+    let mut random = Random::seeded(2);
     for (numbers, stride) in ALL.into_iter().zip([1, 2, 1, 2, 1, 2]) {
         let window_axes = [61, 83].map(|input| WindowAxis::padded(true, input, 3, stride, 1).unwrap());
         check_conv(&mut random, numbers, [1, 61, 83, 12], [3, 3], window_axes, 1, 3);
@@ -210,7 +210,7 @@ fn large_convolutions_span_several_windows() {
 
 #[test]
 fn depthwise_convolutions_match_naive_sums() {
-    let mut random = Random(3);
+    let mut random = Random::seeded(3);
     for case in 0..240 {
         let (numbers, multiplier) = (ALL[case % 4], random.pick(&[1, 1, 1, 2, 5]));
         let size = random.pick(&[[3, 3], [3, 3], [5, 5], [1, 1], [2, 6], [3, 4]]);
@@ -254,7 +254,7 @@ fn check_matmul(random: &mut Random, numbers: Numbers, batches: [[usize; 2]; 2],
 
 #[test]
 fn matrix_products_are_right_at_every_tile_edge() {
-    let mut random = Random(4);
+    let mut random = Random::seeded(4);
     for m in (1..=13).chain([97, 200]) {
         for n in (1..=17).chain([31, 32, 33, 70]) {
             let (numbers, k) = (random.pick(&ALL), random.between(0, 37));
@@ -268,7 +268,7 @@ fn matrix_products_are_right_at_every_tile_edge() {
 
 #[test]
 fn batches_broadcast_on_both_sides() {
-    let mut random = Random(5);
+    let mut random = Random::seeded(5);
     for case in 0..96 {
         let batches = [0, 2].map(|bit| [1 + (case >> bit & 1), 1 + 2 * (case >> bit & 2) / 2]);
         let sizes = [random.between(1, 9), random.between(1, 20), random.between(1, 20)];
@@ -292,7 +292,7 @@ fn dynamic_quantization_does_not_hide_a_nan() {
 
 #[test]
 fn transposed_convolutions_match_naive_sums() {
-    let mut random = Random(6);
+    let mut random = Random::seeded(6);
     for case in 0..120 {
         let (numbers, outputs_first) = (ALL[case % 2 * 3], random.pick(&[false, true]));
         let (size, result) =
@@ -328,6 +328,6 @@ fn transposed_convolutions_match_naive_sums() {
 fn mismatched_channels_are_named() {
     let window_axes = [WindowAxis::padded(true, 2, 1, 1, 1).unwrap(); 2];
     let op = Conv { window_axes, layout: FilterLayout::Hwio, hybrid: Hybrid::Widen, epilogue: Epilogue::default() };
-    let inputs = [Random(7).floats(&[1, 2, 2, 12]), Random(8).floats(&[1, 1, 8, 4])];
+    let inputs = [Random::seeded(7).floats(&[1, 2, 2, 12]), Random::seeded(8).floats(&[1, 1, 8, 4])];
     assert_fails(run_all(op, &inputs), Kind::InvalidInput, "the filter has 8 input channels, but the input has 12");
 }

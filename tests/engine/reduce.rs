@@ -25,9 +25,8 @@ fn problem(random: &mut Random) -> (Vec<usize>, Vec<usize>) {
 
 #[test]
 fn floats_reduce_over_any_axes() {
-    let mut random = Random(41);
-    for function in [Sum, Mean, Max, Min, Prod].repeat(120) {
-        let (dims, axes) = problem(&mut random);
+    for_each([Sum, Mean, Max, Min, Prod], 120, |random, function| {
+        let (dims, axes) = problem(random);
         let plain = function == Prod || random.between(0, 2) > 0;
         let x = if plain { random.floats(&dims) } else { random.numbers(DType::F32, &dims) };
         let exact = |group: &Vec<f64>| match function {
@@ -43,7 +42,7 @@ fn floats_reduce_over_any_axes() {
         let got = run(op.clone(), &[x]);
         assert_eq!(got.ty.shape.len(), dims.len() - if op.keep_dims { 0 } else { op.axes.len() });
         assert_reals(&got, &expected, 2e-5, &(op, dims));
-    }
+    });
 }
 
 #[test]
@@ -57,9 +56,8 @@ fn long_sums_stay_accurate() {
 
 #[test]
 fn integers_reduce_over_any_axes() {
-    let mut random = Random(42);
-    for dtype in [&INTEGERS[..], &[DType::Bool, DType::I32]].concat().repeat(40) {
-        let (dims, axes) = problem(&mut random);
+    for_each([&INTEGERS[..], &[DType::Bool, DType::I32]].concat(), 40, |random, dtype| {
+        let (dims, axes) = problem(random);
         let function = random.pick(if dtype == DType::Bool { &[All, Any] } else { &[Sum, Mean, Max, Min, Prod] });
         let (x, [min, max]) = (random.numbers(dtype, &dims), if dtype == DType::Bool { [0, 1] } else { limits(dtype) });
         let exact = |group: &Vec<i128>| match function {
@@ -74,14 +72,13 @@ fn integers_reduce_over_any_axes() {
             groups(&x.ty.shape, &axes, &x.integers()).iter().map(|group| wrap(dtype, exact(group))).collect();
         let op = Reduce { function, axes, keep_dims: false, output: None };
         assert_eq!(run(op.clone(), &[x]).integers(), expected, "{op:?} of {dtype}{dims:?}");
-    }
+    });
 }
 
 #[test]
 fn quantized_means_and_sums_round_once() {
-    let mut random = Random(43);
-    for function in [Mean, Sum].repeat(100) {
-        let ((dims, axes), dtype) = (problem(&mut random), random.pick(&[DType::I8, DType::U8]));
+    for_each([Mean, Sum], 100, |random, function| {
+        let ((dims, axes), dtype) = (problem(random), random.pick(&[DType::I8, DType::U8]));
         let x = random.quantized(dtype, &dims);
         let exact = |group: &Vec<f64>| {
             group.iter().sum::<f64>() / if function == Mean { group.len().max(1) as f64 } else { 1.0 }
@@ -89,7 +86,7 @@ fn quantized_means_and_sums_round_once() {
         let expected: Vec<f64> = groups(&x.ty.shape, &axes, &x.reals()).iter().map(exact).collect();
         let op = Reduce { function, axes, keep_dims: true, output: Some(random.quant(dtype)) };
         assert_steps(&run(op.clone(), &[x]), &expected, 0.51, &(op, dims));
-    }
+    });
 }
 
 #[test]
@@ -98,8 +95,7 @@ fn argmax_finds_the_first() {
         let beats = |a: &T, b: &T| if smallest { a < b } else { a > b };
         (0..group.len()).fold(0, |best, at| if beats(&group[at], &group[best]) { at } else { best }) as i128
     }
-    let mut random = Random(44);
-    for dtype in [&INTEGERS[..], &[DType::F32; 6], &[DType::U8, DType::I8, DType::Bool]].concat().repeat(25) {
+    for_each([&INTEGERS[..], &[DType::F32; 6], &[DType::U8, DType::I8, DType::Bool]].concat(), 25, |random, dtype| {
         let dims = random.dims(1);
         let (x, axis) = (random.numbers(dtype, &dims), random.between(0, 2 * dims.len()).min(dims.len() - 1));
         let op = ArgMax {
@@ -109,7 +105,7 @@ fn argmax_finds_the_first() {
         };
         if dims[axis] == 0 {
             assert_fails(run_all(op, &[x]), Kind::InvalidInput, "no element to pick");
-            continue;
+            return;
         }
         let expected: Vec<i128> = match dtype {
             DType::F32 => {
@@ -120,13 +116,12 @@ fn argmax_finds_the_first() {
             }
         };
         assert_eq!(run(op, &[x]).integers(), expected, "{op:?} of {dtype}{dims:?}");
-    }
+    });
 }
 
 #[test]
 fn scans_match_running_totals() {
-    let mut random = Random(45);
-    for dtype in [DType::F32, DType::F32, DType::I32, DType::I64].repeat(40) {
+    for_each([DType::F32, DType::F32, DType::I32, DType::I64], 40, |random, dtype| {
         let dims = random.dims(1);
         let [product, exclusive, reverse] = [(); 3].map(|_| random.between(0, 1) == 1);
         let op = Scan { product, axis: random.between(0, dims.len() - 1), exclusive, reverse };
@@ -149,7 +144,7 @@ fn scans_match_running_totals() {
             got if dtype == DType::F32 => assert_reals(&got, &real_totals, 2e-5, &(op, dims)),
             got => assert_eq!(got.integers(), integer_totals, "{op:?} of {dims:?}"),
         }
-    }
+    });
 }
 
 fn by_row(x: &Data, value: impl Fn(&[f64], usize) -> f64) -> Vec<f64> {
@@ -162,8 +157,7 @@ fn by_row(x: &Data, value: impl Fn(&[f64], usize) -> f64) -> Vec<f64> {
 
 #[test]
 fn softmax_matches_its_definition() {
-    let mut random = Random(46);
-    for channels in (1..24).chain([64, 129]).flat_map(|channels| [channels; 4]) {
+    for_each((1..24).chain([64, 129]).flat_map(|channels| [channels; 4]), 1, |random, channels| {
         let op = Softmax { beta: random.pick(&[1.0, 0.3, 30.0, -2.0]), log: random.between(0, 1) == 1 };
         let x = random.numbers(DType::F32, &[1300 / channels, channels]);
         let exact = |row: &[f64], at: usize| {
@@ -173,13 +167,12 @@ fn softmax_matches_its_definition() {
             if op.log { log } else { log.exp() }
         };
         assert_reals(&run(op, from_ref(&x)), &by_row(&x, exact), 1e-6, &(op, channels));
-    }
+    });
 }
 
 #[test]
 fn normalizations_match_their_definitions() {
-    let mut random = Random(47);
-    for channels in (1..20).chain([67, 2100]).flat_map(|channels| [channels; 3]) {
+    for_each((1..20).chain([67, 2100]).flat_map(|channels| [channels; 3]), 1, |random, channels| {
         let (x, weights) = (random.floats(&[1 + 60 / channels, channels]), [(); 2].map(|_| random.floats(&[channels])));
         let [gain, offset] = [(); 2].map(|_| random.between(0, 1) == 1);
         let op = Normalize { norm: random.pick(&[Norm::Layer, Norm::Rms, Norm::L2]), epsilon: 0.25, gain, offset };
@@ -200,5 +193,5 @@ fn normalizations_match_their_definitions() {
             row[at] * (0.5 + 0.25 * window.iter().map(|x| x * x).sum::<f64>()).powf(-0.75)
         };
         assert_reals(&run(op, from_ref(&x)), &by_row(&x, exact), 1e-6, &op);
-    }
+    });
 }

@@ -25,10 +25,9 @@ const DTYPES: [DType; 4] = [DType::F32, DType::I8, DType::I32, DType::I64];
 
 #[test]
 fn top_k_is_the_start_of_a_stable_sort() {
-    let mut random = Random(1);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let (rows, len, dtype) = (random.between(0, 4), random.between(1, 90), random.pick(&DTYPES));
-        let (k, values) = (random.between(0, len), small(&mut random, rows * len, 20));
+        let (k, values) = (random.between(0, len), small(random, rows * len, 20));
         let (mut best, mut indices) = (Vec::new(), Vec::new());
         for row in values.chunks(len) {
             let mut order: Vec<i32> = (0..len as i32).collect();
@@ -38,7 +37,7 @@ fn top_k_is_the_start_of_a_stable_sort() {
         }
         let expected = [stored(dtype, &[rows, k], &best), stored(DType::I32, &[rows, k], &indices)];
         assert_eq!(run_all(TopK { k }, &[stored(dtype, &[rows, len], &values)]).unwrap(), expected);
-    }
+    });
 }
 
 #[test]
@@ -50,10 +49,9 @@ fn nan_is_the_largest_and_the_zeros_are_equal() {
 
 #[test]
 fn a_search_counts_the_items_before_a_value() {
-    let mut random = Random(2);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let (batches, len, queries) = (random.between(1, 3), random.between(0, 20), random.between(0, 9));
-        let (mut lists, values) = (small(&mut random, batches * len, 6), small(&mut random, batches * queries, 8));
+        let (mut lists, values) = (small(random, batches * len, 6), small(random, batches * queries, 8));
         lists.chunks_mut(len.max(1)).for_each(<[i32]>::sort);
         let right = random.pick(&[false, true]);
         let place = |(at, &value): (usize, &i32)| {
@@ -66,7 +64,7 @@ fn a_search_counts_the_items_before_a_value() {
             stored(random.pick(&DTYPES), &[batches, queries], &values),
         ];
         assert_eq!(run(SearchSorted { right }, &inputs), stored(DType::I32, &[batches, queries], &expected));
-    }
+    });
     let beyond_doubles = |values: &[i64]| Data::new(DType::I64, &[values.len()], values);
     let inputs = [beyond_doubles(&[1 << 60, (1 << 60) + 2]), beyond_doubles(&[(1 << 60) + 1])];
     assert_eq!(run(SearchSorted { right: false }, &inputs).values::<i32>(), [1]);
@@ -82,10 +80,9 @@ fn where_lists_coordinates() {
 
 #[test]
 fn unique_keeps_first_appearances() {
-    let mut random = Random(3);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let dims @ [outer, len, inner] = [random.between(0, 2), random.between(0, 40), random.between(0, 2)];
-        let (dtype, values) = (random.pick(&DTYPES), small(&mut random, outer * len * inner, 1));
+        let (dtype, values) = (random.pick(&DTYPES), small(random, outer * len * inner, 1));
         let (mut distinct, mut indices) = (Vec::<Vec<i32>>::new(), Vec::new());
         for at in 0..len {
             let slice = (0..outer).flat_map(|plane| &values[(plane * len + at) * inner..][..inner]).copied().collect();
@@ -102,7 +99,7 @@ fn unique_keeps_first_appearances() {
             stored(DType::I32, &[], &[distinct.len() as i32]),
         ];
         assert_eq!(run_all(Unique { axis: 1 }, &[stored(dtype, &dims, &values)]).unwrap(), expected);
-    }
+    });
 }
 
 /// After each selection, it updates every other score.
@@ -133,10 +130,9 @@ fn naive_suppression(boxes: &[[f32; 4]], scores: &[f32], op: &NonMaxSuppression)
 
 #[test]
 fn suppression_matches_the_eager_rule() {
-    let mut random = Random(4);
-    for _ in 0..300 {
+    for_all(300, |random| {
         let (count, sigma) = (random.between(0, 40), random.pick(&[0.0, 0.5]));
-        let corners = stored(DType::F32, &[count, 4], &small(&mut random, 4 * count, 4));
+        let corners = stored(DType::F32, &[count, 4], &small(random, 4 * count, 4));
         let steps = if sigma > 0.0 { 1e6 } else { 8.0 };
         let scores: Vec<f32> = (0..count).map(|_| (random.float().abs() * steps).round() / steps).collect();
         let thresholds =
@@ -149,5 +145,5 @@ fn suppression_matches_the_eager_rule() {
         final_scores.resize(op.max_selected, 0.0);
         assert_eq!(outputs[0].values::<i32>(), indices, "{op:?}");
         assert_close(&outputs[1].values(), &final_scores, 1e-6, &op);
-    }
+    });
 }

@@ -1,5 +1,6 @@
-//! Seeded random problems, and one way to run them on every path.
+//! Tensors with their values, and one way to run an operator on every path.
 
+pub use crate::random::{Random, for_all, for_each};
 use bytemuck::Pod;
 #[cfg(target_arch = "wasm32")]
 pub use wasm_bindgen_test::wasm_bindgen_test as test;
@@ -13,50 +14,6 @@ pub use whippet::tensor::{DType, Quant, Shape, TensorType};
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use std::prelude::rust_2024::test;
-
-/// A xorshift generator, so that every run sees the same cases.
-pub struct Random(pub u32);
-
-impl Random {
-    pub fn bits(&mut self) -> u32 {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 17;
-        self.0 ^= self.0 << 5;
-        self.0
-    }
-
-    /// Both ends included.
-    pub fn between(&mut self, min: usize, max: usize) -> usize {
-        min + (self.bits() >> 4) as usize % (max - min + 1)
-    }
-
-    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.between(0, choices.len() - 1)].clone()
-    }
-
-    /// From -1 to 1.
-    pub fn float(&mut self) -> f32 {
-        (self.bits() >> 8) as f32 / (1 << 23) as f32 - 1.0
-    }
-
-    pub fn floats(&mut self, dims: &[usize]) -> Data {
-        Data::new(DType::F32, dims, &(0..dims.iter().product()).map(|_| self.float()).collect::<Vec<_>>())
-    }
-
-    /// Of any width and at least `min_rank`, and now and then empty.
-    pub fn tensor(&mut self, min_rank: usize) -> Data {
-        let (rank, least) = (self.between(min_rank, 5), self.between(0, 9).min(1));
-        let dims: Vec<usize> = (0..rank).map(|_| self.between(least, [1, 70, 40, 11, 6, 4][rank])).collect();
-        let dtype = self.pick(&[DType::U8, DType::I16, DType::F32, DType::F32, DType::I64]);
-        self.bytes(dtype, &dims)
-    }
-
-    /// Any bit patterns.
-    pub fn bytes(&mut self, dtype: DType, dims: &[usize]) -> Data {
-        let len = dims.iter().product::<usize>() * dtype.size();
-        Data::new(dtype, dims, &(0..len).map(|_| (self.bits() >> 24) as u8).collect::<Vec<_>>())
-    }
-}
 
 /// A tensor with its values.
 #[derive(Clone, Debug, PartialEq)]

@@ -21,7 +21,7 @@ fn sigmoid(x: f64) -> f64 {
 
 /// Every exponent, the ranges in which the functions turn, and the edges of their domains.
 fn samples() -> Vec<f32> {
-    let mut random = Random(11);
+    let mut random = Random::seeded(11);
     let mut samples: Vec<f32> = (0..6000).map(|_| f32::from_bits(random.bits())).collect();
     for (center, radius) in
         [(0.0, 1.0), (0.0, 4.0), (0.0, 16.0), (0.0, 110.0), (0.0, 5000.0), (1.0, 0.01), (-1.0, 0.01)]
@@ -74,7 +74,7 @@ fn float_functions_keep_their_stated_bounds() {
         (Exp, 1.5, f64::exp),
         (Expm1, 2.5, f64::exp_m1),
         (Floor, 0.0, f64::floor),
-        (Gelu, 4.0, |x| if x < -20.0 { 0.0 } else { x * (1.0 + erf(x * FRAC_1_SQRT_2)) / 2.0 }),
+        (Gelu, 4.0, |x| if x < -20.0 { x * 0.0 } else { x * (1.0 + erf(x * FRAC_1_SQRT_2)) / 2.0 }),
         (GeluTanh, 4.0, |x| x * sigmoid(2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x))),
         (HardSigmoid, 1.0, |x| (0.25 * x + 2.0).clamp(0.0, 1.0)),
         (HardSwish, 3.0, |x| 1.25 * x * ((x + 3.0).clamp(0.0, 6.0) / 6.0)),
@@ -82,6 +82,7 @@ fn float_functions_keep_their_stated_bounds() {
         (Log, 2.5, f64::ln),
         (Log1p, 3.0, f64::ln_1p),
         (Neg, 0.0, |x| -x),
+        (Ramp, 1.0, |x| ((x + 2.0) * 0.25).clamp(0.0, 1.0)),
         (Reciprocal, 0.0, f64::recip),
         (Round, 0.0, f64::round_ties_even),
         (Rsqrt, 1.5, |x| x.sqrt().recip()),
@@ -116,7 +117,7 @@ fn float_functions_keep_their_stated_bounds() {
 
 #[test]
 fn work_in_place_matches_at_every_length() {
-    let mut random = Random(12);
+    let mut random = Random::seeded(12);
     let table: [u8; 256] = std::array::from_fn(|byte| (byte * 7) as u8);
     for len in 0..40 {
         let x = random.floats(&[len]);
@@ -131,8 +132,7 @@ fn work_in_place_matches_at_every_length() {
 
 #[test]
 fn other_dtypes_match() {
-    let mut random = Random(13);
-    for dtype in INTEGERS {
+    for_each(INTEGERS, 1, |random, dtype| {
         let x = random.numbers(dtype, &[600]);
         let check = |function, exact: fn(i128) -> i128| {
             let expected = Data::of_integers(dtype, &[600], x.integers().into_iter().map(exact));
@@ -145,7 +145,8 @@ fn other_dtypes_match() {
         check(Sign, i128::signum);
         check(Square, |x| x.wrapping_mul(x));
         assert_fails(run_all(Unary::new(Exp), &[x]), Kind::Unsupported, "Exp does not take");
-    }
+    });
+    let mut random = Random::seeded(13);
     let x = random.numbers(DType::F32, &[1100]);
     for (function, holds) in
         [(IsFinite, f32::is_finite as fn(f32) -> bool), (IsInf, f32::is_infinite), (IsNan, f32::is_nan)]
@@ -168,13 +169,13 @@ fn quantized(function: Function, x: &Data, quant: Quant) -> (Data, Vec<&'static 
 
 #[test]
 fn quantized_functions_are_one_look_up() {
-    let mut random = Random(14);
-    for dtype in [DType::I8, DType::U8].repeat(10) {
+    for_each([DType::I8, DType::U8], 10, |random, dtype| {
         let (x, quant) = (random.quantized(dtype, &[301]), random.quant(dtype));
         let (got, names) = quantized(Exp, &x, quant);
         assert_eq!(names, ["Lookup"]);
         assert_steps(&got, &x.reals().into_iter().map(f64::exp).collect::<Vec<_>>(), 0.51, &quant);
-    }
+    });
+    let mut random = Random::seeded(14);
     let x = random.bytes(DType::I16, &[2000]).quantized(1.0 / 32768.0, 0);
     let quant = Quant { scale: 3.0 / 32768.0, zero_point: 0 };
     let (got, names) = quantized(Exp, &x, quant);

@@ -8,8 +8,7 @@ fn gather(x: &Data, dims: &[usize], source: impl Fn(&[usize]) -> Vec<usize>) -> 
 
 #[test]
 fn transposes_match_indexing() {
-    let mut random = Random(1);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let x = random.tensor(0);
         let mut order: Vec<usize> = (0..x.ty.shape.len()).collect();
         (1..order.len()).for_each(|axis| order.swap(axis, random.between(0, axis)));
@@ -17,13 +16,12 @@ fn transposes_match_indexing() {
         let position = |axis| order.iter().position(|&other| other == axis).unwrap();
         let expected = gather(&x, &dims, |index| (0..order.len()).map(|axis| index[position(axis)]).collect());
         assert_eq!(run(View::transpose(&x.ty.shape, &order).unwrap(), &[x]), expected);
-    }
+    });
 }
 
 #[test]
 fn slices_match_indexing() {
-    let mut random = Random(2);
-    for _ in 0..200 {
+    for_all(200, |random| {
         let x = random.tensor(0);
         let span = |&dim: &usize| {
             if dim == 0 {
@@ -38,24 +36,23 @@ fn slices_match_indexing() {
         let source = |(span, &at): (&Span, &usize)| span.start.wrapping_add_signed(at as isize * span.step);
         let expected = gather(&x, &dims, |index| spans.iter().zip(index).map(source).collect());
         assert_eq!(run(View::slice(&x.ty.shape, &spans).unwrap(), &[x]), expected);
-    }
+    });
 }
 
 #[test]
 fn tiles_match_indexing() {
-    let mut random = Random(3);
-    for _ in 0..60 {
+    for_all(60, |random| {
         let x = random.tensor(0);
         let times: Vec<usize> = x.ty.shape.iter().map(|_| random.between(1, 2)).collect();
         let dims: Vec<usize> = x.ty.shape.iter().zip(&times).map(|(dim, times)| dim * times).collect();
         let expected =
             gather(&x, &dims, |index| index.iter().zip(x.ty.shape.iter()).map(|(at, dim)| at % dim).collect());
         assert_eq!(run(View::tile(&x.ty.shape, &times).unwrap(), &[x]), expected);
-    }
+    });
 }
 
 #[test]
 fn a_view_cannot_leave_its_input() {
     let view = View::new(1, &[Axis { len: 3, stride: 2 }], Shape::new(&[3]).unwrap());
-    assert_fails(run_all(view, &[Random(4).floats(&[5])]), Kind::InvalidInput, "reaches outside float32[5]");
+    assert_fails(run_all(view, &[Random::seeded(4).floats(&[5])]), Kind::InvalidInput, "reaches outside float32[5]");
 }

@@ -69,10 +69,11 @@ pub fn unary(shader: &mut Shader, op: &Unary, dtype: DType) -> Result<String> {
         (Gelu, _) => "gelu(v)",
         (GeluTanh, _) => "v * sigmoid(v * (1.59576912 + 0.0713548163 * v * v))",
         (HardSigmoid, _) => "saturate(v * A + B)",
-        (HardSwish, _) => "v * saturate(v / 6 + 0.5) * (1 + A)",
+        (HardSwish, _) => "v * (saturate((v + 3) / 6) * (1 + A))",
         (LeakyRelu, _) => "select(v * A, v, v >= vec4f())",
         (Log, _) => "log(v)",
         (Neg, _) => "-v",
+        (Ramp, _) => "saturate((v + B) * A)",
         (Reciprocal, _) => "1 / v",
         (Round, _) => "round(v)",
         (Rsqrt, _) => "inverseSqrt(v)",
@@ -121,6 +122,8 @@ pub fn binary(function: binary::Function, dtype: DType) -> Result<&'static str> 
         (FloorMod, F32) => "v - floor_quotient(v, u) * u",
         (FloorMod, I32) => "floor_remainder(v, u)",
         (Pow, F32) => "power(v, u)",
+        (PreluByAbs, F32) => "max(v, vec4f()) + u * (v - abs(v))",
+        (PreluByMin, F32) => "max(v, vec4f()) + u * min(v, vec4f())",
         _ => bail!(Unsupported, "there is no shader for {} of {dtype}", function.name()),
     })
 }

@@ -28,6 +28,6 @@ fn run(id: i32) {
   if (team_of(id) >= p.rows) { return; }
   for (var quad = member_of(id); quad < quads; quad += TEAM) {
     let at = start + positions(quad, p.length);
-    y_write(at.x, p.length - 4 * quad, result(value(at) - center, spread, at));
+    y_write(at.x, p.length - 4 * quad, result(value(at) - center, center, spread, at));
   }
 }

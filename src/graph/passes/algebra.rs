@@ -2,7 +2,7 @@
 //!
 //! A reshape changes nothing for a function of one tensor and scalars, so those are followed by value alone.
 
-use super::matcher::Matcher;
+use super::rewriter::Rewriter;
 use crate::graph::{Node, Tensor};
 use crate::ops::Op;
 use crate::ops::binary::{self, UNBOUNDED};
@@ -10,12 +10,23 @@ use crate::ops::reduce::Reduction;
 use crate::ops::unary::{self, Unary};
 use crate::tensor::DType;
 
-/// How many nodes deep a pattern is followed.
+/// How many nodes deep a pattern is followed. The deepest, the argument of GELU's tanh, has five.
 pub const DEPTH: usize = 6;
 
 /// Whether a constant is the expected one, but for the rounding of a few operations.
 pub fn near(number: f32, expected: f32) -> bool {
     (number - expected).abs() <= 1e-6 * expected.abs()
+}
+
+/// Whether a constant factor may be joined with others. Activations have none beyond these bounds, and `DEPTH` factors
+/// within them are far from overflowing or underflowing together.
+pub fn is_moderate(factor: f32) -> bool {
+    (1.0 / 1024.0..=1024.0).contains(&factor.abs())
+}
+
+/// The sum of two constants, unless their signs differ: a term that is added and taken off again has rounded the data.
+pub fn sum_without_cancellation(a: f32, b: f32) -> Option<f32> {
+    (a.min(b) >= 0.0 || a.max(b) <= 0.0).then_some(a + b)
 }
 
 fn is_float(node: &Node) -> bool {
@@ -38,20 +49,20 @@ pub fn binary(node: &Node) -> Option<(binary::Function, [Tensor; 2])> {
 
 /// `slope * x + offset`.
 #[derive(Clone, Copy)]
-pub struct Line {
+pub struct Affine {
     pub x: Tensor,
     pub slope: f32,
     pub offset: f32,
 }
 
 /// `scale` times the factors, over the divisors. All broadcast to the shape of the whole.
-pub struct Product {
+pub struct Factors {
     pub scale: f32,
     pub factors: Vec<Tensor>,
     pub divisors: Vec<Tensor>,
 }
 
-impl Matcher<'_> {
+impl Rewriter<'_> {
     /// The input of the tensor's producer, if that is this function.
     pub fn argument(&self, tensor: &Tensor, function: unary::Function) -> Option<Tensor> {
         unary(self.producer(tensor)?).and_then(|(unary, x)| (unary.function == function).then_some(x))
@@ -63,12 +74,12 @@ impl Matcher<'_> {
         (own == function).then_some(operands)
     }
 
-    /// The node as a line, and the bounds that then clamp it.
-    pub fn clamped_line(&self, node: &Node) -> Option<(Line, [f32; 2])> {
+    /// The node as an affine map, and the bounds that then clamp it.
+    pub fn clamped_affine(&self, node: &Node) -> Option<(Affine, [f32; 2])> {
         use binary::Function::{Add, Div, Mul, Sub};
-        use unary::Function::{Affine, Clamp, HardSigmoid, Neg};
+        use unary::Function::{Clamp, HardSigmoid, Neg};
         let (x, [slope, offset], bounds) = match unary(node) {
-            Some((Unary { function: Affine, params }, x)) => (x, params, UNBOUNDED),
+            Some((Unary { function: unary::Function::Affine, params }, x)) => (x, params, UNBOUNDED),
             Some((Unary { function: Clamp, params }, x)) => (x, [1.0, 0.0], params),
             Some((Unary { function: HardSigmoid, params }, x)) => (x, params, [0.0, 1.0]),
             Some((Unary { function: Neg, .. }, x)) => (x, [-1.0, 0.0], UNBOUNDED),
@@ -83,38 +94,39 @@ impl Matcher<'_> {
                 _ => return None,
             },
         };
-        (slope.is_normal() && offset.is_finite()).then_some((Line { x, slope, offset }, bounds))
+        (slope.is_normal() && offset.is_finite()).then_some((Affine { x, slope, offset }, bounds))
     }
 
-    pub fn line(&self, node: &Node) -> Option<Line> {
-        self.clamped_line(node).and_then(|(line, bounds)| (bounds == UNBOUNDED).then_some(line))
+    pub fn affine(&self, node: &Node) -> Option<Affine> {
+        self.clamped_affine(node).and_then(|(map, bounds)| (bounds == UNBOUNDED).then_some(map))
     }
 
-    /// Takes in the lines before this one that nothing else reads.
-    pub fn extend(&self, mut line: Line) -> Line {
+    /// Takes in the maps before this one that nothing else reads, as far as their constants can be joined.
+    pub fn extend(&self, mut map: Affine) -> Affine {
         for _ in 0..DEPTH {
-            let Some(inner) = self.sole_producer(&line.x).and_then(|node| self.line(node)) else { break };
-            line =
-                Line { x: inner.x, slope: line.slope * inner.slope, offset: line.slope * inner.offset + line.offset };
+            let inner = self.sole_producer(&map.x).and_then(|node| self.affine(node));
+            let Some(inner) = inner.filter(|inner| is_moderate(inner.slope)) else { break };
+            let Some(offset) = sum_without_cancellation(map.slope * inner.offset, map.offset) else { break };
+            map = Affine { x: inner.x, slope: map.slope * inner.slope, offset };
         }
-        line
+        map
     }
 
     /// The node as a product, taking in the products before it that nothing else reads.
-    pub fn product(&self, node: &Node) -> Option<Product> {
-        let mut product = Product { scale: 1.0, factors: Vec::new(), divisors: Vec::new() };
+    pub fn factors(&self, node: &Node) -> Option<Factors> {
+        let mut product = Factors { scale: 1.0, factors: Vec::new(), divisors: Vec::new() };
         self.multiply(&mut product, node, 3).then_some(product)
     }
 
     /// The tensor as a product, if only of itself. Its own producer may have other readers.
-    pub fn product_of(&self, tensor: &Tensor) -> Product {
-        let product = self.producer(tensor).filter(|node| is_output(node, tensor)).and_then(|node| self.product(node));
-        product.unwrap_or_else(|| Product { scale: 1.0, factors: vec![*tensor], divisors: Vec::new() })
+    pub fn factors_of(&self, tensor: &Tensor) -> Factors {
+        let product = self.producer(tensor).filter(|node| is_output(node, tensor)).and_then(|node| self.factors(node));
+        product.unwrap_or_else(|| Factors { scale: 1.0, factors: vec![*tensor], divisors: Vec::new() })
     }
 
-    fn multiply(&self, product: &mut Product, node: &Node, depth: usize) -> bool {
-        let factors = match (self.line(node), binary(node)) {
-            (Some(Line { x, slope, offset: 0.0 }), _) => {
+    fn multiply(&self, product: &mut Factors, node: &Node, depth: usize) -> bool {
+        let factors = match (self.affine(node), binary(node)) {
+            (Some(Affine { x, slope, offset: 0.0 }), _) if is_moderate(slope) => {
                 product.scale *= slope;
                 [Some(x), None]
             }
@@ -127,7 +139,7 @@ impl Matcher<'_> {
         };
         for factor in factors.iter().flatten() {
             let inner = self.sole_producer(factor).filter(|node| depth > 0 && is_output(node, factor));
-            if let Some(number) = self.scalar(factor) {
+            if let Some(number) = self.scalar(factor).filter(|&number| is_moderate(number)) {
                 product.scale *= number;
             } else if !inner.is_some_and(|inner| self.multiply(product, inner, depth - 1)) {
                 product.factors.push(*factor);
@@ -161,6 +173,6 @@ pub fn is_flat(node: &Node) -> bool {
 }
 
 /// Both orders of a pair.
-pub fn either_way<T>([a, b]: [Tensor; 2], find: &dyn Fn(Tensor, Tensor) -> Option<T>) -> Option<T> {
+pub fn either_order<T>([a, b]: [Tensor; 2], find: &dyn Fn(Tensor, Tensor) -> Option<T>) -> Option<T> {
     find(a, b).or_else(|| find(b, a))
 }

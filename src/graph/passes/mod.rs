@@ -1,19 +1,22 @@
-//! Rewrites that keep a graph's outputs and make it quicker.
+//! Rewrites that make a graph quicker.
+//!
+//! A rewrite may change rounding, and nothing else. It keeps the order of subtraction and scaling, joins no constants
+//! that could cancel, overflow or underflow together, and gives NaN wherever the graph's own formula has no value.
 
+mod activation;
 mod algebra;
 mod clamp;
-mod gate;
-mod matcher;
 mod normalize;
 mod prelu;
 mod products;
+mod rewriter;
 mod softmax;
 mod transpose;
 
 use super::Graph;
 use crate::error::Result;
 use crate::ops::Named;
-use matcher::rewrite;
+use rewriter::rewrite;
 
 crate::named_enum! {
     /// In the order in which they run.
@@ -30,7 +33,7 @@ crate::named_enum! {
         Gate,
         /// Finds layer and RMS normalization.
         Normalize,
-        /// Finds softmax, and takes in a factor before it.
+        /// Finds softmax.
         Softmax,
         /// Folds zero padding into convolutions.
         Pads,
@@ -51,15 +54,12 @@ pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()>
             Pass::Transpose => rewrite(graph, transpose::sink)?,
             Pass::Clamp => rewrite(graph, clamp::merge)?,
             Pass::Prelu => rewrite(graph, prelu::fuse)?,
-            Pass::Gate => rewrite(graph, gate::fuse)?,
+            Pass::Gate => rewrite(graph, activation::fuse)?,
             Pass::Normalize => rewrite(graph, normalize::fuse)?,
             Pass::Softmax => rewrite(graph, softmax::fuse)?,
-            Pass::Pads => {
-                products::pads::fold(graph)?;
-                prune(graph);
-            }
-            Pass::Epilogues => products::epilogues::fuse(graph)?,
-            Pass::Bottlenecks => products::bottlenecks::fuse(graph)?,
+            Pass::Pads => rewrite(graph, products::pads::fold)?,
+            Pass::Epilogues => rewrite(graph, products::epilogues::fuse)?,
+            Pass::Bottlenecks => rewrite(graph, products::bottlenecks::fuse)?,
             Pass::Winograd => products::winograd::choose(graph),
         }
     }

@@ -1,9 +1,9 @@
 //! Moves each transpose past the operators that work in any layout, until it meets another.
 //!
-//! A model from PyTorch turns to NHWC before each convolution and back after it. Once the turn back has sunk to the next
-//! convolution, the two cancel.
+//! A model from PyTorch transposes to NHWC before each convolution and back after it. Once the transpose back has sunk to
+//! the next convolution, the two cancel.
 
-use super::matcher::Matcher;
+use super::rewriter::Rewriter;
 use crate::error::Result;
 use crate::graph::{Node, Tensor};
 use crate::kernels::copy::MAX_AXES;
@@ -14,14 +14,14 @@ use crate::ops::pad::Pad;
 use crate::ops::reduce::Reduce;
 use crate::ops::view::{Axis, View};
 
-pub fn sink(matcher: &mut Matcher, node: &Node) -> Result<Option<Tensor>> {
+pub fn sink(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
     // How many inputs, from the first, have the layout. The others are tables and values to pad with.
     let laid_out = match &node.op {
         Op::View(view) => {
-            let (view, x) = compose(matcher, view.clone(), node.inputs[0]);
-            return matcher.apply(view, &[x]).map(Some);
+            let (view, x) = compose(rewriter, view.clone(), node.inputs[0]);
+            return rewriter.apply(view, &[x]).map(Some);
         }
-        Op::MatMul(product) => return into_product(matcher, product, &node.inputs),
+        Op::MatMul(product) => return into_product(rewriter, product, &node.inputs),
         Op::Binary(_) | Op::Concat(_) | Op::Prelu(_) | Op::Select(_) => node.inputs.len(),
         Op::Cast(_)
         | Op::Dequantize(_)
@@ -32,24 +32,26 @@ pub fn sink(matcher: &mut Matcher, node: &Node) -> Result<Option<Tensor>> {
         | Op::Unary(_) => 1,
         _ => return Ok(None),
     };
-    let (output, broadcasts) = (node.outputs[0].ty, laid_out > 1 && !matches!(node.op, Op::Concat(_)));
+    let output = node.outputs[0].ty;
+    let broadcasts = laid_out > 1 && !matches!(node.op, Op::Concat(_));
     let is_whole = |input: &&Tensor| !broadcasts || input.ty.shape == output.shape;
-    let order = node.inputs[..laid_out].iter().filter(is_whole).find_map(|input| source_order(matcher, input));
+    let order = node.inputs[..laid_out].iter().filter(is_whole).find_map(|input| source_order(rewriter, input));
     let Some(order) = order else { return Ok(None) };
 
-    let mut turned = Vec::new();
+    let mut transposed = Vec::new();
     for input in &node.inputs[..laid_out] {
         let input = input.reshape(&[&vec![1; order.len() - input.ty.shape.len()], &input.ty.shape[..]].concat())?;
-        let (view, x) = compose(matcher, View::transpose(&input.ty.shape, &order)?, input);
+        let (view, x) = compose(rewriter, View::transpose(&input.ty.shape, &order)?, input);
+        // Transposing an eighth of the output costs little beside the transpose that may then cancel.
         let is_small = 8 * input.ty.count() as u64 <= output.count() as u64;
-        if !(view.is_reshape(x.ty.count()) || is_small || matcher.graph.storage(&x).is_some()) {
+        if !(view.is_reshape(x.ty.count()) || is_small || rewriter.graph.storage(&x).is_some()) {
             return Ok(None);
         }
-        turned.push((view, x));
+        transposed.push((view, x));
     }
     let mut inputs = node.inputs.clone();
-    for (input, (view, x)) in inputs.iter_mut().zip(turned) {
-        *input = matcher.apply(view, &[x])?;
+    for (input, (view, x)) in inputs.iter_mut().zip(transposed) {
+        *input = rewriter.apply(view, &[x])?;
     }
     let back: Vec<usize> = (0..order.len()).filter_map(|axis| order.iter().position(|&own| own == axis)).collect();
     let op: Op = match &node.op {
@@ -60,31 +62,33 @@ pub fn sink(matcher: &mut Matcher, node: &Node) -> Result<Option<Tensor>> {
         }
         op => op.clone(),
     };
-    let result = matcher.apply(op, &inputs)?;
-    matcher.apply(View::transpose(&result.ty.shape, &back)?, &[result]).map(Some)
+    let result = rewriter.apply(op, &inputs)?;
+    rewriter.apply(View::transpose(&result.ty.shape, &back)?, &[result]).map(Some)
 }
 
-fn into_product(matcher: &mut Matcher, product: &MatMul, inputs: &[Tensor]) -> Result<Option<Tensor>> {
-    let (b, rank) = (inputs[1], inputs[1].ty.shape.len());
+fn into_product(rewriter: &mut Rewriter, product: &MatMul, inputs: &[Tensor]) -> Result<Option<Tensor>> {
+    let b = inputs[1];
+    let rank = b.ty.shape.len();
     let swapped: Vec<usize> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
-    if source_order(matcher, &b).as_ref() != Some(&swapped) {
+    if source_order(rewriter, &b).as_ref() != Some(&swapped) {
         return Ok(None);
     }
-    let (view, source) = compose(matcher, View::transpose(&b.ty.shape, &swapped)?, b);
+    let (view, source) = compose(rewriter, View::transpose(&b.ty.shape, &swapped)?, b);
     let mut inputs = inputs.to_vec();
-    inputs[1] = matcher.apply(view, &[source])?;
-    matcher.apply(MatMul { transposed: !product.transposed, ..product.clone() }, &inputs).map(Some)
+    inputs[1] = rewriter.apply(view, &[source])?;
+    rewriter.apply(MatMul { transposed: !product.transposed, ..product.clone() }, &inputs).map(Some)
 }
 
 /// The view that wrote the tensor, and its input under the tensor's quantization.
-fn viewed<'a>(matcher: &'a Matcher, tensor: &Tensor) -> Option<(&'a View, Tensor)> {
-    let Node { op: Op::View(view), inputs, .. } = matcher.producer(tensor)? else { return None };
+fn viewed<'a>(rewriter: &'a Rewriter, tensor: &Tensor) -> Option<(&'a View, Tensor)> {
+    let Node { op: Op::View(view), inputs, .. } = rewriter.producer(tensor)? else { return None };
     Some((view, Tensor { id: inputs[0].id, ty: inputs[0].ty.with_quant(tensor.ty.quant) }))
 }
 
 /// If the tensor is a transpose, the order of its axes that undoes it. Axes of length 1 stay in place.
-fn source_order(matcher: &Matcher, tensor: &Tensor) -> Option<Vec<usize>> {
-    let ((view, source), shape) = (viewed(matcher, tensor)?, &tensor.ty.shape);
+fn source_order(rewriter: &Rewriter, tensor: &Tensor) -> Option<Vec<usize>> {
+    let (view, source) = viewed(rewriter, tensor)?;
+    let shape = &tensor.ty.shape;
     outermost_first(view, &source)?;
     let parts = split(&view.axes, shape).filter(|parts| parts.iter().all(|part| part.len() <= 1))?;
     let long: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
@@ -97,7 +101,8 @@ fn source_order(matcher: &Matcher, tensor: &Tensor) -> Option<Vec<usize>> {
 
 /// If the view reads each element of `x` once, the numbers of its axes from the largest stride to the smallest.
 fn outermost_first(view: &View, x: &Tensor) -> Option<Vec<usize>> {
-    let (mut order, mut stride) = (Vec::new(), 1);
+    let mut order = Vec::new();
+    let mut stride = 1;
     for _ in &view.axes {
         order.insert(0, view.axes.iter().position(|axis| axis.len > 1 && axis.stride == stride as isize)?);
         stride *= view.axes[order[0]].len;
@@ -107,7 +112,8 @@ fn outermost_first(view: &View, x: &Tensor) -> Option<Vec<usize>> {
 
 /// Cuts the axes of a view into a group for each of `dims`, which are another shape of its output.
 fn split(axes: &[Axis], dims: &[usize]) -> Option<Vec<Vec<Axis>>> {
-    let (mut axes, mut groups) = (axes.to_vec(), vec![Vec::new(); dims.len()]);
+    let mut axes = axes.to_vec();
+    let mut groups = vec![Vec::new(); dims.len()];
     for (group, &dim) in groups.iter_mut().zip(dims).rev() {
         let mut left = dim;
         while left > 1 {
@@ -124,9 +130,10 @@ fn split(axes: &[Axis], dims: &[usize]) -> Option<Vec<Vec<Axis>>> {
 }
 
 /// A transpose of a view as one view. Anything else stays as it is.
-fn compose(matcher: &Matcher, outer: View, x: Tensor) -> (View, Tensor) {
+fn compose(rewriter: &Rewriter, outer: View, x: Tensor) -> (View, Tensor) {
     let composed = || {
-        let ((inner, source), order) = (viewed(matcher, &x)?, outermost_first(&outer, &x)?);
+        let (inner, source) = viewed(rewriter, &x)?;
+        let order = outermost_first(&outer, &x)?;
         let groups = split(&inner.axes, &order.iter().map(|&axis| outer.axes[axis].len).collect::<Vec<_>>())?;
         let mut axes = Vec::new();
         for axis in 0..order.len() {

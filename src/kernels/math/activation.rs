@@ -49,7 +49,8 @@ pub fn gelu(x: F32x4) -> F32x4 {
     // The tail of the normal distribution is fitted up to 6, and has fallen to 0 by 14.
     let size = x.abs().quick_min(k!(14.0));
     let log2_tail = polynomial!(size; 2.386_216_5e-5, -6.893_453e-4, 0.007_823_514, -0.053_027_675, -0.459_041_5, -1.151_121_9, -1.0);
-    x.at_least(k!(0.0)) - size * exp2_quick(log2_tail)
+    // Minus infinity times a tail of 0 is NaN, as in the definition.
+    x.at_least(k!(0.0)) - x.quick_min(k!(14.0)).abs() * exp2_quick(log2_tail)
 }
 
 /// Within 4 ULP of 1 or of the result, whichever is larger.

@@ -1,22 +1,22 @@
 //! A convolution pads for free, so it takes over a `Pad` of zeros around its image.
 
-use super::Merger;
+use super::super::rewriter::Rewriter;
 use crate::error::Result;
-use crate::graph::{Graph, Node, types};
+use crate::graph::{Node, Tensor, types};
 use crate::ops::Op;
 use crate::ops::pad::{Pad, PadMode};
 
-pub fn fold(graph: &mut Graph) -> Result<()> {
-    Merger::visit(graph, |merger, node| Ok(without_pad(merger, &node).unwrap_or(node)))
+pub fn fold(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
+    without_pad(rewriter, node).map(|folded| rewriter.apply(folded.op, &folded.inputs)).transpose()
 }
 
-fn without_pad(merger: &Merger, node: &Node) -> Option<Node> {
+fn without_pad(rewriter: &Rewriter, node: &Node) -> Option<Node> {
     let image = node.inputs.first()?;
-    let (_, pad) = merger.producer(image)?;
+    let pad = rewriter.producer(image)?;
     let Op::Pad(Pad { edges, mode: PadMode::Constant }) = &pad.op else { return None };
     let [[0, 0], [top, _], [left, _], [0, 0]] = edges[..] else { return None };
     let zero = image.ty.quant.map_or(0, |quant| quant.zero_point).to_le_bytes();
-    let fill = merger.graph.storage(&pad.inputs[1])?.bytes().ok()?;
+    let fill = rewriter.graph.storage(&pad.inputs[1])?.bytes().ok()?;
     if pad.outputs[0].ty.shape != image.ty.shape || Some(fill) != zero.get(..fill.len()) {
         return None;
     }

@@ -7,10 +7,10 @@ use crate::tensor::DType;
 
 /// Gives a tensor with the same bytes as the node's one output, or `None` to keep the node.
 /// The node's inputs are already rewritten, and the node is not yet in the graph.
-pub type Rule = fn(&mut Matcher, &Node) -> Result<Option<Tensor>>;
+pub type Rule = fn(&mut Rewriter, &Node) -> Result<Option<Tensor>>;
 
 /// The graph as far as it is rewritten.
-pub struct Matcher<'a> {
+pub struct Rewriter<'a> {
     /// Add nodes with `apply`, which keeps the counts.
     pub graph: &'a mut Graph,
     values: Vec<Value>,
@@ -28,24 +28,25 @@ struct Value {
 
 /// Takes time in step with the graph, if the rule looks back a bounded way. What a replacement leaves unread is dropped.
 pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
-    let (nodes, mut values) = (std::mem::take(&mut graph.nodes), vec![Value::default(); graph.values.len()]);
+    let nodes = std::mem::take(&mut graph.nodes);
+    let mut values = vec![Value::default(); graph.values.len()];
     nodes.iter().flat_map(|node| &node.inputs).chain(&graph.outputs).for_each(|tensor| values[tensor.id].uses += 1);
     graph.nodes.reserve(nodes.len());
-    let mut matcher = Matcher { graph, values, dropped: Vec::new() };
+    let mut rewriter = Rewriter { graph, values, dropped: Vec::new() };
     for mut node in nodes {
-        redirect(&matcher.values, &mut node.inputs);
-        matcher.graph.origin = node.origin;
+        redirect(&rewriter.values, &mut node.inputs);
+        rewriter.graph.origin = node.origin;
         let is_candidate = matches!(node.outputs[..], [output] if output.ty.count() > 0);
-        match if is_candidate { rule(&mut matcher, &node)? } else { None } {
-            Some(replacement) => matcher.replace(&node, replacement.id),
+        match if is_candidate { rule(&mut rewriter, &node)? } else { None } {
+            Some(replacement) => rewriter.replace(&node, replacement.id),
             None => {
-                matcher.graph.nodes.push(node);
-                matcher.note_last_node();
+                rewriter.graph.nodes.push(node);
+                rewriter.note_last_node();
             }
         }
     }
-    redirect(&matcher.values, &mut matcher.graph.outputs);
-    let mut dropped = matcher.dropped.into_iter();
+    redirect(&rewriter.values, &mut rewriter.graph.outputs);
+    let mut dropped = rewriter.dropped.into_iter();
     graph.nodes.retain(|_| dropped.next() == Some(false));
     Ok(())
 }
@@ -54,10 +55,15 @@ fn redirect(values: &[Value], tensors: &mut [Tensor]) {
     tensors.iter_mut().for_each(|tensor| tensor.id = values[tensor.id].replacement.unwrap_or(tensor.id));
 }
 
-impl Matcher<'_> {
+impl Rewriter<'_> {
     /// The node whose only output is this value. The tensor may be a reshape of that output.
     pub fn producer(&self, tensor: &Tensor) -> Option<&Node> {
-        Some(&self.graph.nodes[self.values.get(tensor.id)?.producer?])
+        Some(&self.graph.nodes[self.position(tensor)?])
+    }
+
+    /// Where the producer is in the order of the nodes.
+    pub fn position(&self, tensor: &Tensor) -> Option<usize> {
+        self.values.get(tensor.id)?.producer
     }
 
     /// The producer, if the value is read only once, so that taking the producer in saves its work.
