@@ -2,7 +2,7 @@
 import { elementCount } from '../engine/dtype.js';
 import type { WindowAxis } from '../engine/ops.js';
 import { expectRank, fail, integers, show } from './attrs.js';
-import { binary, cast, toFloat } from './elements.js';
+import { binary, cast, storeAs, toFloat, toReal } from './elements.js';
 import { fused, PLAIN, type Extras } from './epilogue.js';
 import { kernel, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 import { multiply } from './products.js';
@@ -19,14 +19,36 @@ function outputChannels(shape: Shape, filter: Shape, depthwise: boolean): number
   return filter.at(-1)! * (depthwise ? filter.at(-2)! : 1);
 }
 
+const areIntegers = (...tensors: Tensor[]): boolean =>
+  tensors.every(({ dtype }) => dtype === 'int32' || dtype === 'bool');
+
+/** Exact where float32 would round, as a product of int32 matrices. `x` has its channels last. */
+function convolveIntegers(
+  scope: Scope,
+  x: Tensor,
+  filter: Tensor,
+  windowAxes: WindowAxis[],
+  depthwise: boolean,
+): Tensor {
+  const windows = unfold(scope, x, patchesOf(x.shape.slice(1, -1), filter.shape.slice(0, -2), windowAxes));
+  const [batch, positions, taps, inputs] = windows.shape;
+  const rows = batch! * positions!;
+  const outputs = filter.shape.at(-1)!;
+  const weights = reshape(toReal(scope, filter), [taps! * inputs!, outputs]);
+  const shape = [batch!, ...outputsOf(windowAxes), depthwise ? inputs! * outputs : outputs];
+  if (!depthwise) return reshape(multiply(scope, reshape(windows, [rows, taps! * inputs!]), weights), shape);
+  const terms = binary(scope, 'Mul', reshape(windows, [rows, taps! * inputs!, 1]), weights);
+  return reshape(sum(scope, reshape(terms, [rows, taps!, inputs! * outputs]), [1]), shape);
+}
+
 const convolution = (depthwise: boolean) =>
   function (scope: Scope, [input, weights, ...extras]: Convolved, attrs: Attrs): Tensor {
     const layout = new Layout(attrs, 2);
-    const x = layout.enter(scope, input, 'the input');
+    const isExact = areIntegers(input, weights);
+    const x = layout.enter(scope, input, 'the input', isExact ? toReal : toFloat);
     const channels = outputChannels(x.shape, weights.shape, depthwise);
     const windowAxes = layout.windowAxes(x.shape, weights.shape);
     const shape = depthwise ? [weights.shape[0]!, weights.shape[1]!, channels] : weights.shape;
-    const filter = reshape(toFloat(scope, weights), shape);
     return fused(
       scope,
       {
@@ -35,8 +57,15 @@ const convolution = (depthwise: boolean) =>
         isFloat: input.dtype === 'float32',
         channelsFirst: layout.channelsFirst,
         run(operands, epilogue) {
-          const y = scope.apply(depthwise ? 'Depthwise' : 'Conv', [x, filter, ...operands], windowAxes, epilogue);
-          return cast(scope, layout.leave(scope, y), input.dtype);
+          const y = isExact
+            ? convolveIntegers(scope, x, weights, windowAxes, depthwise)
+            : scope.apply(
+                depthwise ? 'Depthwise' : 'Conv',
+                [x, reshape(toFloat(scope, weights), shape), ...operands],
+                windowAxes,
+                epilogue,
+              );
+          return storeAs(scope, layout.leave(scope, y), input.dtype);
         },
       },
       extras,
@@ -56,8 +85,13 @@ function planarFilter(scope: Scope, filter: Tensor): Tensor {
 
 function conv3d(scope: Scope, [input, filter]: [Tensor, Tensor], attrs: Attrs): Tensor {
   const layout = new Layout(attrs, 3);
-  const x = layout.enter(scope, input, 'the input');
+  const isExact = areIntegers(input, filter);
+  const x = layout.enter(scope, input, 'the input', isExact ? toReal : toFloat);
   const channels = outputChannels(x.shape, filter.shape, false);
+  if (isExact) {
+    const exact = convolveIntegers(scope, x, filter, layout.windowAxes(x.shape, filter.shape), false);
+    return storeAs(scope, layout.leave(scope, exact), input.dtype);
+  }
   const [deep, ...windowAxes] = layout.windowAxes(x.shape, filter.shape);
   const [batch, , height, width, inputs] = x.shape;
   const stacked = unfold(scope, x, depthPatches(x.shape, filter.shape, deep!));

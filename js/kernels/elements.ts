@@ -28,12 +28,21 @@ export function convert(scope: Scope, x: Tensor, dtype: Tensor['dtype']): Tensor
 
 export const toFloat = (scope: Scope, x: Tensor): Tensor => convert(scope, x, 'float32');
 
-/** Gives a result the dtype of its input. Like a typed array of that dtype, it drops a fraction even for bool. */
-const narrow = (scope: Scope, y: Tensor, dtype: Tensor['dtype']): Tensor =>
-  cast(scope, dtype === 'bool' ? cast(scope, y, 'int32') : y, dtype);
+/**
+ * Stores a result as a typed array of that dtype would. For bool that is the low byte, so that masks add up to counts as
+ * they do on the cpu backend.
+ */
+export function storeAs(scope: Scope, y: Tensor, dtype: Tensor['dtype']): Tensor {
+  if (dtype !== 'bool' || y.dtype === 'bool') return cast(scope, y, dtype);
+  return reshape(scope.apply('Reinterpret', [cast(scope, y, 'uint8')]), y.shape);
+}
 
 /** Bool counts as int32. */
 export const toNumber = (scope: Scope, x: Tensor): Tensor => (x.dtype === 'bool' ? cast(scope, x, 'int32') : x);
+
+/** As int32 or float32, whichever holds every value. */
+export const toReal = (scope: Scope, x: Tensor): Tensor =>
+  x.dtype === 'int32' || x.dtype === 'bool' ? toNumber(scope, x) : toFloat(scope, x);
 
 /** The dtype that holds both. */
 export const wider = (a: Tensor, b: Tensor): DType =>
@@ -50,7 +59,7 @@ export const binary = (scope: Scope, fn: BinaryFunction, a: Tensor, b: Tensor): 
 
 /** A function of real numbers. The result has the input's dtype, as on TF.js's other backends. */
 const real = (fn: UnaryFunction, params?: (attrs: Attrs) => Params): Kernel =>
-  kernel(['x'], (scope, [x], attrs) => narrow(scope, unary(scope, fn, toFloat(scope, x), params?.(attrs)), x.dtype));
+  kernel(['x'], (scope, [x], attrs) => storeAs(scope, unary(scope, fn, toFloat(scope, x), params?.(attrs)), x.dtype));
 
 /** A function whose result has a dtype of its own. */
 const ofFloat = (fn: UnaryFunction, params?: (attrs: Attrs) => Params): Kernel =>
@@ -58,7 +67,7 @@ const ofFloat = (fn: UnaryFunction, params?: (attrs: Attrs) => Params): Kernel =
 
 /** A function that the engine has for integers too. */
 const exact = (fn: UnaryFunction, params?: Params): Kernel =>
-  kernel(['x'], (scope, [x]) => cast(scope, unary(scope, fn, toNumber(scope, x), params), x.dtype));
+  kernel(['x'], (scope, [x]) => storeAs(scope, unary(scope, fn, toNumber(scope, x), params), x.dtype));
 
 const rounding = (fn: UnaryFunction): Kernel =>
   kernel(['x'], (scope, [x]) => (x.dtype === 'int32' || x.dtype === 'bool' ? x : unary(scope, fn, x)));
@@ -67,7 +76,7 @@ export function arithmetic(scope: Scope, fn: BinaryFunction, a: Tensor, b: Tenso
   if (a.dtype === b.dtype && a.dtype !== 'bool') return binary(scope, fn, a, b);
   const dtype = wider(a, b);
   const [left, right] = [a, b].map((x) => cast(scope, x, dtype === 'bool' ? 'int32' : dtype));
-  return cast(scope, binary(scope, fn, left!, right!), dtype);
+  return storeAs(scope, binary(scope, fn, left!, right!), dtype);
 }
 
 const pairwise = (fn: BinaryFunction): Kernel => kernel(['a', 'b'], (scope, [a, b]) => arithmetic(scope, fn, a, b));
@@ -87,7 +96,7 @@ function clip(scope: Scope, [x]: [Tensor], attrs: Attrs): Tensor {
   // A float32 parameter cannot hold every int32.
   const [min, max] = bounds.map((bound) => scalar(scope, Math.min(Math.max(bound, -(2 ** 31)), 2 ** 31 - 1), 'int32'));
   const raised = binary(scope, 'Maximum', convert(scope, x, 'int32'), min!);
-  return cast(scope, binary(scope, 'Minimum', raised, max!), x.dtype);
+  return storeAs(scope, binary(scope, 'Minimum', raised, max!), x.dtype);
 }
 
 function select(scope: Scope, [condition, t, e]: [Tensor, Tensor, Tensor]): Tensor {
@@ -127,7 +136,8 @@ export const ELEMENTS = {
   Log: real('Log'),
   Log1p: real('Log1p'),
   LogicalNot: kernel(['x'], (scope, [x]) => unary(scope, 'Not', convert(scope, x, 'bool'))),
-  Neg: exact('Neg'),
+  // The cpu backend multiplies by -1 in the input's dtype, which for bool is 1.
+  Neg: kernel(['x'], (scope, [x]) => (x.dtype === 'bool' ? x : unary(scope, 'Neg', x))),
   Reciprocal: real('Reciprocal'),
   Relu: exact('Clamp', [0, Infinity]),
   Relu6: exact('Clamp', [0, 6]),
@@ -147,10 +157,12 @@ export const ELEMENTS = {
 
   Add: pairwise('Add'),
   Atan2: kernel(['a', 'b'], (scope, [a, b]) =>
-    narrow(scope, binary(scope, 'Atan2', toFloat(scope, a), toFloat(scope, b)), wider(a, b)),
+    storeAs(scope, binary(scope, 'Atan2', toFloat(scope, a), toFloat(scope, b)), wider(a, b)),
   ),
   BitwiseAnd: pairwise('And'),
-  FloorDiv: kernel(['a', 'b'], (scope, [a, b]) => cast(scope, arithmetic(scope, 'FloorDiv', a, b), 'int32')),
+  FloorDiv: kernel(['a', 'b'], (scope, [a, b]) =>
+    cast(scope, arithmetic(scope, 'FloorDiv', toNumber(scope, a), b), 'int32'),
+  ),
   Maximum: pairwise('Maximum'),
   Minimum: pairwise('Minimum'),
   Mod: pairwise('FloorMod'),

@@ -1,8 +1,9 @@
 // Kernels that scale, crop and warp images, and one that draws them.
+import type { DType } from '../engine/dtype.js';
 import { UnsupportedError } from '../engine/errors.js';
 import { choice, expectRank, fail, flag, integers, number, refuse, show } from './attrs.js';
 import { fill, range } from './creation.js';
-import { binary, cast, convert, toFloat, unary } from './elements.js';
+import { binary, cast, convert, storeAs, toFloat, toReal, unary } from './elements.js';
 import { segmentSum } from './indexing.js';
 import { kernel, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 import { moveAxis, reshape } from './views.js';
@@ -32,19 +33,19 @@ const resizeGradient = (bilinear: boolean): Kernel =>
         const toLower = giveTo(lower, unary(scope, 'Affine', share, [-1, 1]));
         return moveAxis(scope, binary(scope, 'Add', toLower, giveTo(unary(scope, 'Ceil', sources), share)), 0, along);
       },
-      toFloat(scope, dy),
+      bilinear ? toFloat(scope, dy) : toReal(scope, dy),
     );
     return bilinear ? dx : cast(scope, dx, images.dtype);
   });
 
-/** The images as float32, and the pixel around them. */
+/** The images, which are float32 or int32, and the pixel around them. */
 function withBackground(scope: Scope, images: Tensor, value: number): Tensor[] {
   expectRank(images.shape, 4, 'the images');
-  return [toFloat(scope, images), fill(scope, [images.shape[3]!], value, 'float32')];
+  return [images, fill(scope, [images.shape[3]!], value, images.dtype)];
 }
 
 function cropAndResize(scope: Scope, [images, boxes, indices]: [Tensor, Tensor, Tensor], attrs: Attrs): Tensor {
-  const inputs = withBackground(scope, images, number(attrs, 'extrapolationValue', 0));
+  const inputs = withBackground(scope, toFloat(scope, images), number(attrs, 'extrapolationValue', 0));
   inputs.push(toFloat(scope, boxes), convert(scope, indices, 'int32'));
   const bilinear = choice(attrs, 'method', ['bilinear', 'nearest']) === 'bilinear';
   return scope.apply('Crop', inputs, integers(attrs, 'cropSize', 1), bilinear);
@@ -53,11 +54,14 @@ function cropAndResize(scope: Scope, [images, boxes, indices]: [Tensor, Tensor, 
 const BEYOND = { constant: 'Constant', nearest: 'Nearest', reflect: 'Reflect', wrap: 'Wrap' } as const;
 
 function transform(scope: Scope, [images, transforms]: [Tensor, Tensor], attrs: Attrs): Tensor {
-  const inputs = [...withBackground(scope, images, number(attrs, 'fillValue', 0)), toFloat(scope, transforms)];
+  const inputs = [
+    ...withBackground(scope, toReal(scope, images), number(attrs, 'fillValue', 0)),
+    toFloat(scope, transforms),
+  ];
   const size = integers(attrs, 'outputShape', 0, images.shape.slice(1, 3));
   const bilinear = choice(attrs, 'interpolation', ['nearest', 'bilinear']) === 'bilinear';
   const beyond = BEYOND[choice(attrs, 'fillMode', ['constant', 'nearest', 'reflect', 'wrap'])];
-  return cast(scope, scope.apply('Project', inputs, size, bilinear, beyond), images.dtype);
+  return storeAs(scope, scope.apply('Project', inputs, size, bilinear, beyond), images.dtype);
 }
 
 /** `count` numbers, from a list or from one for all. */
@@ -72,16 +76,16 @@ const OPAQUE = 255;
 
 function rotate(scope: Scope, [images]: [Tensor], attrs: Attrs): Tensor {
   const isColour = Array.isArray(attrs['fillValue']);
-  const inputs = withBackground(scope, images, isColour ? 0 : number(attrs, 'fillValue', 0));
+  const inputs = withBackground(scope, toReal(scope, images), isColour ? 0 : number(attrs, 'fillValue', 0));
   const [, height, width, channels] = images.shape;
   if (isColour) {
     inputs[1] = scope.write(
       [...numbers(attrs, 'fillValue', Math.min(channels!, 3), 0), OPAQUE].slice(0, channels),
-      'float32',
+      inputs[0]!.dtype as DType,
     );
   }
   const [radians, [x, y]] = [number(attrs, 'radians'), numbers(attrs, 'center', 2, 0.5)];
-  return cast(
+  return storeAs(
     scope,
     scope.apply('Rotate', inputs, Math.sin(radians), Math.cos(radians), x! * width!, y! * height!),
     images.dtype,

@@ -3,7 +3,7 @@ import { elementCount } from '../engine/dtype.js';
 import type { Ops } from '../engine/ops.js';
 import { ANY, axis, expectShape, fail, flag, integer, integers, sameShape, show } from './attrs.js';
 import { fill, range } from './creation.js';
-import { convert, scalar, toFloat } from './elements.js';
+import { convert, scalar, storeAs, toFloat, toNumber } from './elements.js';
 import { concat } from './joining.js';
 import { kernel, type Attrs, type Scope, type Shape, type Tensor } from './kernel.js';
 import { byPlace } from './strings.js';
@@ -38,7 +38,13 @@ function scatter(scope: Scope, base: Tensor, indices: Tensor, updates: Tensor, .
   const count = elementCount(indices.shape.length > 1 ? indices.shape.slice(0, -1) : indices.shape);
   const slices = [count, ...base.shape.slice(depth)];
   const values = elementCount(updates.shape) === elementCount(slices) ? reshape(updates, slices) : updates;
-  return scope.apply('Scatter', [base, reshape(indices, [count, depth]), values], ...how);
+  const places = reshape(indices, [count, depth]);
+  if (how[0] === 'Replace') return scope.apply('Scatter', [base, places, values], ...how);
+  return storeAs(
+    scope,
+    scope.apply('Scatter', [toNumber(scope, base), places, toNumber(scope, values)], ...how),
+    base.dtype,
+  );
 }
 
 function sparseToDense(scope: Scope, [indices, values, fallback]: [Tensor, Tensor, Tensor], attrs: Attrs): Tensor {

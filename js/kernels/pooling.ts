@@ -1,9 +1,9 @@
 // Pooling, dilation and their gradients.
 import { elementCount } from '../engine/dtype.js';
 import type { Patches, WindowAxis } from '../engine/ops.js';
-import { expectRank, fail, flag, sameShape, show, tuple } from './attrs.js';
+import { expectRank, fail, flag, show, tuple } from './attrs.js';
 import { fill, range } from './creation.js';
-import { binary, cast, scalar, toFloat, unary } from './elements.js';
+import { binary, cast, scalar, storeAs, toFloat, toReal, unary } from './elements.js';
 import { kernel, type Attrs, type Kernel, type Scope, type Shape, type Tensor } from './kernel.js';
 import { sum } from './reductions.js';
 import { reshape } from './views.js';
@@ -14,12 +14,9 @@ type Pooling = 'Average' | 'Max';
 const pool2d = (fn: Pooling): Kernel =>
   kernel(['x'], (scope, [input], attrs) => {
     const [layout, window] = [new Layout(attrs, 2), tuple(attrs, 'filterSize', 2)];
-    const x = layout.enter(scope, input, 'the input');
-    const windowAxes = layout.windowAxes(x.shape, window);
-    // TF.js takes this for the identity even if padding and strides only cancel out, and its tests fix that.
-    if (elementCount(window) === 1 && sameShape(outputsOf(windowAxes), x.shape.slice(1, 3))) return input;
-    const y = scope.apply('Pool', [x], fn, window, windowAxes);
-    return cast(scope, layout.leave(scope, y), input.dtype);
+    const x = layout.enter(scope, input, 'the input', toReal);
+    const y = scope.apply('Pool', [x], fn, window, layout.windowAxes(x.shape, window));
+    return storeAs(scope, layout.leave(scope, y), input.dtype);
   });
 
 /** Each plane, and then along the depth. */
@@ -56,19 +53,34 @@ const pool3d = (fn: Pooling): Kernel =>
 const patchesTo = (layout: Layout, dy: Tensor, shape: Shape, window: Shape): Patches =>
   patchesOf(shape.slice(1, -1), window, layout.windowAxesTo(dy.shape, shape, window, shape.at(-1)!));
 
-/** TF.js divides by the whole window here, padding included, and its tests fix that. */
+/** For each window along an axis of `length`, how many of its taps are not padding. */
+const tapsInside = ({ stride, dilation, padding, output }: WindowAxis, taps: number, length: number): Float32Array =>
+  Float32Array.from({ length: output }, (_, at) => {
+    const before = (end: number) => Math.min(Math.max(Math.ceil((end + padding - at * stride) / dilation), 0), taps);
+    return before(length) - before(0);
+  });
+
+/** Each window shares its gradient among the pixels that it averaged, which leaves out the padding. */
 const averageGradient = (axes: 2 | 3): Kernel =>
   kernel(['dy', 'input'], (scope, [gradient, input], attrs) => {
     const [layout, window] = [new Layout(attrs, axes), tuple(attrs, 'filterSize', axes)];
     const [dy, shape] = [layout.enter(scope, gradient, 'dy'), layout.shape(input.shape, 'the input')];
-    const shares = unary(scope, 'Affine', dy, [1 / elementCount(window), 0]);
-    return layout.leave(scope, reshape(spread(scope, shares, patchesTo(layout, dy, shape, window)), shape));
+    const patches = patchesTo(layout, dy, shape, window);
+    if (elementCount(dy.shape) === 0) return fill(scope, input.shape, 0, 'float32');
+    const counts = patches.windowAxes
+      .map((windowAxis, at) => {
+        const along = tapsInside(windowAxis, patches.window[at]!, patches.size[at]!);
+        return scope.write(along, 'float32', [along.length, ...Array<number>(3 - at).fill(1)]);
+      })
+      .reduce((product, along) => binary(scope, 'Mul', product, along));
+    const shares = binary(scope, 'Div', dy, reshape(counts, [...dy.shape.slice(1, -1), 1]));
+    return layout.leave(scope, reshape(spread(scope, shares, patches), shape));
   });
 
 const maxGradient = (axes: 2 | 3): Kernel =>
   kernel(['dy', 'input', 'output?'], (scope, [gradient, input], attrs) => {
     const [layout, window] = [new Layout(attrs, axes), tuple(attrs, 'filterSize', axes)];
-    const [dy, x] = [layout.enter(scope, gradient, 'dy'), layout.enter(scope, input, 'the input')];
+    const [dy, x] = [layout.enter(scope, gradient, 'dy'), layout.enter(scope, input, 'the input', toReal)];
     const patches = patchesTo(layout, dy, x.shape, window);
     const chosen = scope.apply('BestTap', [asPixels(x)], patches, 'Tap');
     return layout.leave(scope, reshape(spread(scope, dy, patches, chosen), x.shape));
@@ -78,7 +90,7 @@ const maxGradient = (axes: 2 | 3): Kernel =>
 function best(scope: Scope, inputs: Tensor[], window: Shape, attrs: Attrs, numbering: 'Volume' | 'Batch'): Tensor[] {
   const [input, ...filter] = inputs as [Tensor];
   const layout = new Layout(attrs, 2);
-  const x = layout.enter(scope, input, 'the input');
+  const x = layout.enter(scope, input, 'the input', toReal);
   const windowAxes = layout.windowAxes(x.shape, window);
   const [places, values] = scope.applyAll(
     'BestTap',
@@ -86,7 +98,7 @@ function best(scope: Scope, inputs: Tensor[], window: Shape, attrs: Attrs, numbe
     [patchesOf(x.shape.slice(1, 3), window, windowAxes), numbering],
   );
   const shape = [x.shape[0]!, ...outputsOf(windowAxes), x.shape[3]!];
-  return [cast(scope, values!, input.dtype), places!].map((y) => layout.leave(scope, reshape(y, shape)));
+  return [storeAs(scope, values!, input.dtype), places!].map((y) => layout.leave(scope, reshape(y, shape)));
 }
 
 /** A dilation's filter as `[taps, channels]`. */
@@ -95,7 +107,10 @@ function tapsOf(scope: Scope, x: Tensor, filter: Tensor): Tensor {
   if (filter.shape.length !== 3 || filter.shape[2] !== x.shape[3]) {
     fail(`the filter ${show(filter.shape)} does not fit the input ${show(x.shape)}`);
   }
-  return reshape(toFloat(scope, filter), [filter.shape[0]! * filter.shape[1]!, x.shape[3]!]);
+  return reshape((x.dtype === 'float32' ? toFloat : toReal)(scope, filter), [
+    filter.shape[0]! * filter.shape[1]!,
+    x.shape[3]!,
+  ]);
 }
 
 const dilationGradient = (ofFilter: boolean): Kernel =>
@@ -103,7 +118,7 @@ const dilationGradient = (ofFilter: boolean): Kernel =>
     const layout = new Layout({ ...attrs, dataFormat: 'NHWC' }, 2);
     const [taps, dy] = [tapsOf(scope, x, filter), layout.enter(scope, gradient, 'dy')];
     const patches = patchesTo(layout, dy, x.shape, filter.shape.slice(0, 2));
-    const chosen = scope.apply('BestTap', [asPixels(toFloat(scope, x)), taps], patches, 'Tap');
+    const chosen = scope.apply('BestTap', [asPixels(toReal(scope, x)), taps], patches, 'Tap');
     if (!ofFilter) return cast(scope, reshape(spread(scope, dy, patches, chosen), x.shape), x.dtype);
     const [rows, count] = [[elementCount(dy.shape.slice(0, 3)), 1, x.shape[3]!], taps.shape[0]!];
     const isChosen = binary(scope, 'Equal', reshape(chosen, rows), reshape(range(scope, count, 'int32'), [count, 1]));

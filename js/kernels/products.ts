@@ -1,7 +1,7 @@
 // Matrix products.
 import { elementCount } from '../engine/dtype.js';
 import { expectRank, fail, flag, show, text } from './attrs.js';
-import { arithmetic, cast, convert, toNumber, wider } from './elements.js';
+import { arithmetic, convert, storeAs, toNumber, wider } from './elements.js';
 import { fused, PLAIN, type Extras } from './epilogue.js';
 import { FIXED_MESSAGES, kernel, type Attrs, type Scope, type Tensor } from './kernel.js';
 import { sum } from './reductions.js';
@@ -30,7 +30,7 @@ function matMul(scope: Scope, [a, b, ...extras]: [Tensor, Tensor, ...Extras], at
       isFloat,
       channelsFirst: false,
       run: (operands, epilogue) =>
-        cast(scope, scope.apply('MatMul', [left, right, ...operands], transposeB, epilogue), wider(a, b)),
+        storeAs(scope, scope.apply('MatMul', [left, right, ...operands], transposeB, epilogue), wider(a, b)),
     },
     extras,
     attrs,

@@ -21,10 +21,10 @@ export class Layout {
     this.channelsFirst = choice(attrs, 'dataFormat', FORMATS[axes]) !== FORMATS[axes][0];
   }
 
-  /** The tensor as float32, with its channels last. */
-  enter(scope: Scope, x: Tensor, what: string): Tensor {
+  /** The tensor with its channels last, and by default as float32. */
+  enter(scope: Scope, x: Tensor, what: string, convert = toFloat): Tensor {
     expectRank(x.shape, this.axes + 2, what);
-    return this.channelsFirst ? moveAxis(scope, toFloat(scope, x), 1, this.axes + 1) : toFloat(scope, x);
+    return this.channelsFirst ? moveAxis(scope, convert(scope, x), 1, this.axes + 1) : convert(scope, x);
   }
 
   leave(scope: Scope, y: Tensor): Tensor {

@@ -72,6 +72,7 @@ pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Ope
         (DType::F32 | DType::I32, _) if function.compares() => compare(function, dtype, a, b, to),
         (DType::F32, _) | (DType::Complex64, Add | Sub) => floats(function, clamp, a, b, to),
         (DType::Complex64, _) => zip(a, b, to, &|lanes| lanes.floats::<false>(complex_product)),
+        (DType::Bool, And | Or | Xor) => zip(a, b, to, &|lanes| logical_lanes(function, lanes)),
         (_, And | Or | Xor) | (DType::I32, Add | Maximum | Minimum | Mul | Sub) if clamp == UNBOUNDED => {
             zip(a, b, to, &|lanes| word_lanes(function, lanes))
         }
@@ -134,6 +135,16 @@ fn word_lanes(function: Function, lanes: Lanes) {
         Sub => lanes.words::<false>(|a, b| a - b),
         _ => lanes.words::<false>(|a, b| a ^ b),
     }
+}
+
+/// Any byte but zero is true: TF.js's arithmetic leaves counts in bool tensors.
+fn logical_lanes(function: Function, lanes: Lanes) {
+    let truth = |bytes: I32x4| bytes.to_bytes().min(U8x16::splat(1)).to_words();
+    lanes.words::<false>(|a, b| match function {
+        And => truth(a) & truth(b),
+        Or => truth(a | b),
+        _ => truth(a) ^ truth(b),
+    });
 }
 
 /// Every comparison is some of "less" and "equal", perhaps of swapped operands, or the opposite.

@@ -31,7 +31,7 @@ impl Patches {
         self.window_axes.iter().map(|window_axis| window_axis.output).product()
     }
 
-    /// Checks the windows, and that `ty` is float32. Gives its first and last dimensions.
+    /// Checks the windows, and that `ty` is float32 or int32. Gives its first and last dimensions.
     fn batch_and_channels(&self, ty: &TensorType) -> Result<[usize; 2]> {
         for dims in [self.size, self.window, self.window_axes.map(|window_axis| window_axis.output)] {
             Shape::new(&dims)?;
@@ -39,7 +39,7 @@ impl Patches {
         for (window_axis, &size) in self.window_axes.iter().zip(&self.window) {
             window_axis.check(size)?;
         }
-        expect_dtype(ty, &[DType::F32], "the input")?;
+        expect_dtype(ty, &[DType::F32, DType::I32], "the input")?;
         Ok([ty.shape.first().copied().unwrap_or(1), ty.shape.channels()])
     }
 
@@ -88,7 +88,7 @@ impl Operator for Unfold {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         let ([x], patches) = (arity(inputs)?, &self.patches);
         let [batch, channels] = patches.batch_and_channels(x)?;
-        expect(x, DType::F32, &[batch, patches.pixels(), channels])?;
+        expect(x, x.dtype, &[batch, patches.pixels(), channels])?;
         Ok(vec![x.with_dims(&[batch, patches.positions(), patches.taps(), channels])?])
     }
 
@@ -177,11 +177,46 @@ crate::named_enum! {
 
 /// Where each window of `[batch, pixels, channels]` has its first largest value, as int32 `[batch, positions,
 /// channels]`, and that value. An optional second input `[taps, channels]` is added to each window first.
-/// NaN is passed over, and a window that is all padding gives place -1.
+/// NaN is passed over, and a window that is all padding gives place -1. The values have the data's dtype.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BestTap {
     pub patches: Patches,
     pub numbering: Numbering,
+}
+
+impl BestTap {
+    /// The place of a tap's first channel, and the step from one channel to the next.
+    fn place(&self, tap: usize, pixel: usize, channels: usize) -> [usize; 2] {
+        match self.numbering {
+            Numbering::Tap => [tap, 0],
+            Numbering::Volume => [pixel % self.patches.pixels() * channels, 1],
+            Numbering::Batch => [pixel * channels, 1],
+        }
+    }
+
+    /// Compares in float64, which holds every int32 and the sum of two.
+    fn run_on_words(&self, x: Input, filter: Option<&Input>, places: &mut [i32], values: &mut [i32]) {
+        let channels = x.ty.shape.channels();
+        let term = |at: usize| match filter {
+            Some(filter) if filter.ty.dtype == DType::I32 => f64::from(filter.values::<i32>()[at]),
+            Some(filter) => f64::from(filter.values::<f32>()[at]),
+            None => 0.0,
+        };
+        for (at, (place, value)) in places.iter_mut().zip(values).enumerate() {
+            let channel = at % channels;
+            let mut best = f64::NEG_INFINITY;
+            *place = -1;
+            self.patches.visit(at / channels, &mut |tap, pixel| {
+                let own = f64::from(x.values::<i32>()[pixel * channels + channel]) + term(tap * channels + channel);
+                if own > best || *place < 0 {
+                    let [first, step] = self.place(tap, pixel, channels);
+                    *place = (first + channel * step) as i32;
+                    best = best.max(own);
+                }
+            });
+            *value = if best.is_finite() { best as i64 as i32 } else { 0 };
+        }
+    }
 }
 
 impl Operator for BestTap {
@@ -189,9 +224,10 @@ impl Operator for BestTap {
         let patches = &self.patches;
         let [x, filter] = if let [x] = inputs { [x; 2] } else { arity(inputs)?.each_ref() };
         let [batch, channels] = patches.batch_and_channels(x)?;
-        expect(x, DType::F32, &[batch, patches.pixels(), channels])?;
+        expect(x, x.dtype, &[batch, patches.pixels(), channels])?;
         if inputs.len() == 2 {
-            expect(filter, DType::F32, &[patches.taps(), channels])?;
+            expect_dtype(filter, &[DType::F32, x.dtype], "the filter")?;
+            expect(filter, filter.dtype, &[patches.taps(), channels])?;
         }
         let values = x.with_dims(&[batch, patches.positions(), channels])?;
         Ok(vec![values.with_dtype(DType::I32), values])
@@ -199,6 +235,10 @@ impl Operator for BestTap {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let [places, values] = outputs else { return Ok(()) };
+        if inputs[0].ty.dtype == DType::I32 {
+            self.run_on_words(inputs[0], inputs.get(1), places.values(), values.values());
+            return Ok(());
+        }
         let (x, channels) = (inputs[0].values::<f32>(), inputs[0].ty.shape.channels());
         fill_bytes(&f32::NEG_INFINITY.to_ne_bytes(), values.bytes);
         fill_bytes(&[0xff], places.bytes);
@@ -206,11 +246,7 @@ impl Operator for BestTap {
         for (position, (places, best)) in rows.enumerate() {
             self.patches.visit(position, &mut |tap, pixel| {
                 let filter = inputs.get(1).map(|filter| &cast_slice(filter.bytes)[tap * channels..][..channels]);
-                let place = match self.numbering {
-                    Numbering::Tap => [tap, 0],
-                    Numbering::Volume => [pixel % self.patches.pixels() * channels, 1],
-                    Numbering::Batch => [pixel * channels, 1],
-                };
+                let place = self.place(tap, pixel, channels);
                 keep_best(&x[pixel * channels..][..channels], filter, place.map(|part| part as i32), best, places);
             });
         }

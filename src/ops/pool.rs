@@ -9,10 +9,10 @@ use crate::kernels::fold::{Fold, MAX_SWEEP, Taps, for_channels};
 use crate::kernels::integer::sign_flip;
 use crate::kernels::quantize::{quantize, quantize_one};
 use crate::kernels::{binary, unary};
-use crate::pool;
 use crate::simd::{Operand, U8x16, zip};
 use crate::tensor::{DType, Quant, TensorType};
-use bytemuck::cast_slice_mut;
+use crate::{ensure, pool};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 crate::named_enum! {
     /// Padding takes no part.
@@ -25,7 +25,8 @@ crate::named_enum! {
     }
 }
 
-/// Takes an NHWC image of float32, int8 or uint8. The output has its dtype and quantization.
+/// Takes an NHWC image of float32, int8, uint8 or int32. The output has its dtype and quantization.
+/// An average of int32 rounds toward zero, and a window of int32 that is all padding gives 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pool {
     pub function: Pooling,
@@ -111,6 +112,9 @@ impl Pool {
         let (dtype, width) = (x.ty.dtype, self.window_axes[1].output);
         for_channels(to, x.ty.shape[3], dtype.size(), self.most_taps(x.ty), &|pixel, channel, to, spare| {
             let (from, taps) = self.window(x, pixel / width, pixel % width, channel);
+            if dtype == DType::I32 {
+                return self.pool_words(cast_slice(from), taps, cast_slice_mut(to));
+            }
             if dtype != DType::F32 && self.function == Pooling::Average {
                 return average_bytes(x.ty, from, taps, to, spare);
             }
@@ -119,6 +123,18 @@ impl Pool {
                 self.finish_floats(taps, to);
             }
         });
+    }
+
+    fn pool_words(&self, from: &[i32], taps: Taps, to: &mut [i32]) {
+        let count = taps.rows * taps.columns;
+        for (channel, to) in to.iter_mut().enumerate() {
+            let start = |tap: usize| tap / taps.columns * taps.row_stride + tap % taps.columns * taps.column_stride;
+            let window = (0..count).map(|tap| i64::from(from[start(tap) + channel]));
+            *to = match self.function {
+                Pooling::Max => window.max().unwrap_or(0),
+                _ => window.sum::<i64>() / count.max(1) as i64,
+            } as i32;
+        }
     }
 
     fn finish_floats(&self, taps: Taps, to: &mut [u8]) {
@@ -152,8 +168,10 @@ fn average_bytes(ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare:
 impl Operator for Pool {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         let [x] = arity(inputs)?;
-        let dtypes = [DType::F32, DType::I8, DType::U8];
+        let dtypes = [DType::F32, DType::I8, DType::U8, DType::I32];
         expect_dtype(x, if self.function == Pooling::L2 { &dtypes[..1] } else { &dtypes }, "the input of this Pool")?;
+        let is_plain = x.quant.is_none() && self.clamp == UNBOUNDED;
+        ensure!(x.dtype != DType::I32 || is_plain, Unsupported, "a Pool of {x} cannot be quantized or clamped");
         if x.dtype != DType::F32 && x.quant.is_some() {
             quantized_form(x)?;
         }
@@ -165,8 +183,8 @@ impl Operator for Pool {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (x, dtype) = (inputs[0], inputs[0].ty.dtype);
-        let keeps_width = dtype == DType::F32 || self.function == Pooling::Max;
-        if keeps_width && self.most_taps(x.ty) <= MAX_SWEEP && self.window_axes[1].output > 1 {
+        let is_one_fold = dtype == DType::F32 || (dtype.size() == 1 && self.function == Pooling::Max);
+        if is_one_fold && self.most_taps(x.ty) <= MAX_SWEEP && self.window_axes[1].output > 1 {
             self.run_by_rows(x, outputs[0].bytes);
         } else {
             self.run_by_pixels(x, outputs[0].bytes);

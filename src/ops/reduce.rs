@@ -140,6 +140,8 @@ impl Operator for Reduce {
             binary::floats_in_place(Function::Div, UNBOUNDED, y.values(), &[divisor as f32]);
         } else if dtype == DType::Bool && x.ty.count() == 0 {
             y.bytes.fill(matches!(self.function, All | Min).into());
+        } else if matches!(self.function, All | Any) {
+            y.bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         } else if dtype.is_integer() && (!is_direct || self.function == Mean) {
             for at in 0..count {
                 let result = integer::read(DType::I64, if is_direct { y.bytes } else { from }, at);

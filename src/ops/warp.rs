@@ -1,4 +1,4 @@
-//! Samples float32 NHWC images at computed points. Points are doubles, as in TF.js, so that they round the same way.
+//! Samples float32 or int32 NHWC images at computed points. Points are doubles, as in TF.js, so that they round the same way.
 //!
 //! The first input is the images, and the second the pixel `[channels]` that lies around them.
 
@@ -7,11 +7,12 @@ use crate::error::Result;
 use crate::simd::F32x4;
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// The type of `count` warped images of `size`.
 fn warped(images: &TensorType, fill: &TensorType, count: usize, size: [usize; 2]) -> Result<Vec<TensorType>> {
     let [_, _, _, channels] = images.shape.fixed("the images")?;
-    expect_dtype(images, &[DType::F32], "the images")?;
+    expect_dtype(images, &[DType::F32, DType::I32], "the images")?;
     ensure!(*fill == images.with_dims(&[channels])?, InvalidInput, "{fill} is no pixel of {images}");
     Ok(vec![images.with_dims(&[count, size[0], size[1], channels])?])
 }
@@ -21,6 +22,7 @@ type Source<'a> = dyn Fn(usize, [f64; 2]) -> (usize, [f64; 2]) + Sync + 'a;
 
 const OUTSIDE: [f64; 2] = [f64::NAN; 2];
 
+/// Pixels of int32 travel as the bits of floats.
 fn warp(inputs: &[Input], output: &mut Output, bilinear: bool, source: &Source) {
     let (images, fill, shape) = (inputs[0].values::<f32>(), inputs[1].values::<f32>(), &inputs[0].ty.shape);
     let (height, width, channels) = (shape[1], shape[2], shape[3]);
@@ -37,7 +39,17 @@ fn warp(inputs: &[Input], output: &mut Output, bilinear: bool, source: &Source) 
                     let (top, bottom, left, right) = (y.floor(), y.ceil(), x.floor(), x.ceil());
                     let above = [pixel(image, top, left), pixel(image, top, right)];
                     let below = [pixel(image, bottom, left), pixel(image, bottom, right)];
-                    blend(above, below, (y - top) as f32, (x - left) as f32, to);
+                    if inputs[0].ty.dtype == DType::I32 {
+                        blend_words(
+                            above.map(cast_slice),
+                            below.map(cast_slice),
+                            y - top,
+                            x - left,
+                            cast_slice_mut(to),
+                        );
+                    } else {
+                        blend(above, below, (y - top) as f32, (x - left) as f32, to);
+                    }
                 } else {
                     let nearest = pixel(image, (y + 0.5).floor(), (x + 0.5).floor());
                     to.iter_mut().zip(nearest).for_each(|(to, from)| *to = std::hint::black_box(*from));
@@ -55,6 +67,15 @@ fn blend(above: [&[f32]; 2], below: [&[f32]; 2], down: f32, across: f32, to: &mu
             |pixel: &[f32]| pixel[at..].first_chunk().map_or_else(|| F32x4::load_tail(&pixel[at..], 0.0), F32x4::load);
         let top = mix(load(above[0]), load(above[1]), across);
         mix(top, mix(load(below[0]), load(below[1]), across), down).store_tail(to);
+    }
+}
+
+/// In float64, and then toward zero.
+fn blend_words(above: [&[i32]; 2], below: [&[i32]; 2], down: f64, across: f64, to: &mut [i32]) {
+    let mix = |from: f64, to: f64, share: f64| from + (to - from) * share;
+    for (at, to) in to.iter_mut().enumerate() {
+        let [top, bottom] = [above, below].map(|[left, right]| mix(left[at].into(), right[at].into(), across));
+        *to = mix(top, bottom, down) as i32;
     }
 }
 

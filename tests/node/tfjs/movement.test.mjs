@@ -180,10 +180,11 @@ differential(
 differential('bincount, oneHot and diag', (random) => {
   const x = random.indices([random.int(1, 4), random.int(1, 9)], 0, 6);
   const weights = random.tensor(random.pick([x.shape, [0]]), random.pick(['float32', 'int32']));
+  const dtype = random.pick(DTYPES);
   return [
     tf.bincount(tf.reshape(x, [-1]), tf.reshape(weights, [weights.size]), 5),
     tf.denseBincount(x, weights, 5, random.bool()),
-    tf.oneHot(tf.sub(x, tf.scalar(1, 'int32')), 5, 3, 0, random.pick(DTYPES)),
+    tf.oneHot(tf.sub(x, tf.scalar(1, 'int32')), 5, dtype === 'bool' ? 1 : 3, 0, dtype),
     tf.diag(random.tensor(x.shape, random.pick(DTYPES), true)),
   ];
 });
@@ -191,7 +192,7 @@ differential('bincount, oneHot and diag', (random) => {
 differential('fill, range and linspace', (random) => {
   const [x, start, stop] = [any(random), random.int(-9, 9), random.int(-9, 9)];
   return [
-    tf.fill(x.shape, random.int(0, 3), x.dtype),
+    tf.fill(x.shape, random.int(0, x.dtype === 'bool' ? 1 : 3), x.dtype),
     tf.zerosLike(x),
     tf.onesLike(x),
     tf.range(start, stop, random.pick([1, 2, 3]) * (stop < start ? -1 : 1), random.pick(['int32', 'float32'])),

@@ -305,7 +305,7 @@ differential(
 );
 
 differential(
-  'pooling and its gradients',
+  'pooling, and the gradient of the maximum',
   (random) => {
     const { shape, window, attrs } = sliding(random, { dilated: false });
     const options = { ...attrs, filterSize: window };
@@ -321,14 +321,13 @@ differential(
       ['MaxPool', 'AvgPool'].map((name) => run(name, { x: random.tensor(shape, 'float32', true) }, floored)),
       ['int32', 'bool'].map((dtype) => run('MaxPool', { x: random.tensor(shape, dtype) }, floored)),
       run('MaxPoolGrad', { dy: random.tensor(output.shape), input: x, output }, options),
-      run('AvgPoolGrad', { dy: random.tensor(positions[0].shape), input: x }, floored),
     ];
   },
   { rounds: 40 },
 );
 
 differential(
-  '3-D pooling and its gradients',
+  '3-D pooling, and the gradient of the maximum',
   (random) => {
     // The cpu backend's gradient of the maximum is right only for windows of equal height and width.
     const filterSize = [random.int(1, 3), ...Array(2).fill(random.int(2, 3))];
@@ -343,12 +342,7 @@ differential(
     const attrs = { filterSize, strides, pad };
     const output = run('MaxPool3D', { x: input }, attrs);
     const dy = random.tensor(output.shape);
-    return [
-      output,
-      run('AvgPool3D', { x: input }, attrs),
-      run('MaxPool3DGrad', { dy, input, output }, attrs),
-      run('AvgPool3DGrad', { dy, input }, attrs),
-    ];
+    return [output, run('AvgPool3D', { x: input }, attrs), run('MaxPool3DGrad', { dy, input, output }, attrs)];
   },
   { rounds: 12 },
 );

@@ -112,7 +112,7 @@ export function assertSameResults(got, expected, tolerance, what) {
     const isFloat = dtype === 'float32' || dtype === 'complex64';
     got[output].values.forEach((value, at) => {
       // The cpu backend leaves any number in an integer or bool tensor.
-      const wanted = dtype === 'bool' ? Number(values[at] !== 0) : dtype === 'int32' ? values[at] | 0 : values[at];
+      const wanted = dtype === 'bool' ? values[at] & 255 : dtype === 'int32' ? values[at] | 0 : values[at];
       const isNear =
         isFloat && Number.isFinite(wanted) && Math.abs(value - wanted) <= tolerance * Math.max(Math.abs(wanted), 1);
       if (!(isNear || value === wanted || Object.is(value, wanted))) {

@@ -6,7 +6,7 @@ import { setTestEnvs } from '@tensorflow/tfjs-core/jasmine_util';
 import jasmineRequire from 'jasmine-core/lib/jasmine-core/jasmine.js';
 import 'whippet-ml';
 
-/** Resolves to the failures' messages, the number of tests that passed, and the number of kernels that 'wasm' ran. */
+/** Resolves to the failures' names and messages, the number of tests that passed, and the number of kernels that 'wasm' ran. */
 globalThis.runSuite = async () => {
   const jasmine = jasmineRequire.core(jasmineRequire);
   const env = jasmine.getEnv();
@@ -25,7 +25,7 @@ globalThis.runSuite = async () => {
   await import('@tensorflow/tfjs-core/tests');
 
   const note = ({ fullName, failedExpectations: [first] }) =>
-    first && outcome.failures.push(`${fullName ?? 'outside a test'}: ${first.message.slice(0, 300)}`);
+    first && outcome.failures.push({ name: fullName ?? 'outside a test', message: first.message.slice(0, 300) });
   jasmine.DEFAULT_TIMEOUT_INTERVAL = 60_000;
   env.configure({ random: false });
   env.addReporter({

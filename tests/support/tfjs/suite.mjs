@@ -27,9 +27,23 @@ export async function bundleSuite(platform) {
   return outputFiles[0].text;
 }
 
-/** Checks what `runSuite` gave. */
-export function assertSuitePassed({ failures, passed, kernels }, expected) {
-  assert.equal(failures.length, 0, `${failures.length} failed:\n${failures.join('\n')}`);
-  assert.equal(passed, expected);
-  assert.ok(kernels > expected, `only ${kernels} kernels ran on the backend`);
+/** These assert a wrong value, and must fail. tests/node/tfjs/pooling.test.mjs proves the right ones. */
+const EXPECTED_FAILURES = [
+  // It shares a window's gradient with the padding, which the average leaves out.
+  'avgPool wasm {} gradient x=[3,3,1] f=[3,3] s=1 p=explicit',
+  // They take a strided, padded window of one pixel for the identity.
+  'pool wasm {} max x=[2,2,3] f=[1,1] s=2 p=1 fractional outputs default rounding',
+  'pool wasm {} avg x=[2,2,3] f=[1,1] s=2 p=1 fractional outputs default rounding',
+];
+
+/** Checks what `runSuite` gave for a suite of `total` tests. */
+export function assertSuitePassed({ failures, passed, kernels }, total) {
+  const report = failures.map(({ name, message }) => `${name}: ${message}`).join('\n');
+  assert.deepEqual(
+    failures.map(({ name }) => name).toSorted(),
+    EXPECTED_FAILURES.toSorted(),
+    `These failed:\n${report}`,
+  );
+  assert.equal(passed + failures.length, total);
+  assert.ok(kernels > total, `only ${kernels} kernels ran on the backend`);
 }
