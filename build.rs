@@ -3,7 +3,8 @@
 fn main() {
     println!("cargo:rerun-if-changed=src/ukernel");
     let mut build = cc::Build::new();
-    build.files(["gemm", "narrow", "depthwise"].map(|name| format!("src/ukernel/{name}.c"))).opt_level(2).debug(false);
+    let sources = ["gemm", "few_columns", "depthwise", "winograd"].map(|name| format!("src/ukernel/{name}.c"));
+    build.files(sources).opt_level(2).debug(false);
     build.flag("-ffreestanding").flag("-ffp-contract=off").flag("-fno-strict-aliasing");
     if std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "wasm32") {
         let features = std::env::var("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();

@@ -3,10 +3,9 @@
 use super::plan::{Action, Place, Plan, Step};
 use crate::error::{Error, Result};
 use crate::memory::{ALIGNMENT, Buffer};
-use crate::ops::{Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Output, Storage};
+use crate::ops::{MAX_OUTPUTS, Output, Storage, Value};
 use crate::pool;
 use std::ops::Range;
-use std::rc::Rc;
 
 /// Follows a run. `origin` is that of the node behind the step.
 pub trait Observer {
@@ -40,8 +39,8 @@ impl Plan {
             step.swap_outputs(outputs, &mut written);
             let outcome = step.run(input, outputs, &mut written, arena);
             step.swap_outputs(outputs, &mut written);
-            pool::check().and(outcome).map_err(|error| observer.failed(step.origin, error))?;
-            let name = if let Action::Run(op) = &step.action { op.name() } else { "Pack" };
+            outcome.map_err(|error| observer.failed(step.origin, error))?;
+            let name = if let Action::Run(op, _) = &step.action { op.name() } else { "Pack" };
             observer.ran(step.origin, name, step.work);
         }
         Ok(())
@@ -73,22 +72,7 @@ impl Step {
         }
         let (readable, [writable @ .., scratch]) = split(arena, &ranges);
 
-        let mut packs: [Option<Rc<Buffer>>; MAX_PACKS] = Default::default();
-        let mut free_packs = packs.iter_mut();
         let any_type = &self.outputs[0].0;
-        let mut inputs = [Input { ty: any_type, bytes: &[] }; MAX_INPUTS];
-        for ((ty, place), slot) in self.inputs.iter().zip(&mut inputs) {
-            let bytes: &[u8] = match place {
-                Place::Arena(range) => readable.get(range),
-                Place::Input(index) => input(*index).bytes()?,
-                Place::Output(index) => &finished[*index],
-                Place::Constant(storage) => storage.bytes()?,
-                Place::Pack(pack) => pack,
-                Place::InputPack(index, packing) => free_packs.next().unwrap().insert(input(*index).packed(packing)?),
-            };
-            *slot = Input { ty, bytes };
-        }
-
         let mut targets = writable.into_iter().zip(written).enumerate().map(|(index, (in_arena, buffer))| {
             match self.outputs.get(index) {
                 Some((ty, Place::Output(_))) => Output { ty, bytes: buffer },
@@ -96,13 +80,27 @@ impl Step {
             }
         });
         let mut outputs: [Output; MAX_OUTPUTS] = std::array::from_fn(|_| targets.next().unwrap());
+        let value = |position: usize| {
+            Ok(Value::Bytes(match &self.inputs[position] {
+                Place::Arena(range) => readable.get(range),
+                Place::Input(index, range) => &input(*index).bytes()?[range.clone()],
+                Place::Output(index) => &finished[*index],
+                Place::Constant(storage) => storage.bytes()?,
+                Place::Pack(pack) => pack,
+                Place::InputPack(index, packing) => return Ok(Value::Pack(input(*index), **packing)),
+                Place::Overwritten => &[],
+            }))
+        };
         match &self.action {
-            Action::Run(op) => {
-                return op.run(&inputs[..self.inputs.len()], &mut outputs[..self.outputs.len()], scratch);
+            Action::Run(op, runner) => {
+                runner.run(op, &self.input_types, &value, &mut outputs[..self.outputs.len()], scratch)
             }
-            Action::Pack(packing) => packing.fill(inputs[0].bytes, outputs[0].bytes),
+            Action::Pack(packing) => {
+                let Value::Bytes(weight) = value(0)? else { unreachable!("a pack is made from values") };
+                packing.fill(weight, outputs[0].bytes);
+                pool::check()
+            }
         }
-        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ pub mod wire;
 use crate::error::Result;
 use crate::graph::{self, ValueId};
 use crate::memory::{Buffer, allocator};
-use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_without_lists};
+use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_once};
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, error};
 use batch::{Batch, Runner};
@@ -168,8 +168,7 @@ impl Registry {
     fn run_now(&mut self, call: &Call, ids: &[Id]) -> Result<Results> {
         self.compute(ids)?;
         let value = |index: usize| self.entries[&ids[index]].storage.as_deref().expect("it was computed");
-        let (buffers, mut results) =
-            (run_without_lists(&call.op, &call.inputs, &value, &call.outputs)?, Results::default());
+        let (buffers, mut results) = (run_once(&call.op, &call.inputs, &value, &call.outputs)?, Results::default());
         for ((ty, bytes), id) in call.outputs.iter().zip(buffers).zip(&mut results) {
             *id = self.insert(ty, Some(Rc::new(Storage::new(bytes))), None);
         }

@@ -114,7 +114,7 @@ impl Graph {
         if constants.len() < inputs.len() {
             return Ok(self.push(op, inputs, &output_types));
         }
-        let buffers = run_once(&op, &input_types, &constants, &output_types)?;
+        let buffers = run_once(&op, &input_types, &|index| constants[index], &output_types)?;
         let folded = output_types.into_iter().zip(buffers);
         Ok(folded.map(|(ty, buffer)| self.constant(ty, Rc::new(Storage::new(buffer)))).collect())
     }

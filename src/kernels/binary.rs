@@ -66,7 +66,7 @@ pub fn floats(function: Function, clamp: [f32; 2], a: Operand, b: Operand, to: &
     zip(a, b, to, &|lanes| float_lanes(function, clamp, lanes));
 }
 
-/// Any function of any dtype that has it, on this thread. Neither operand is the target.
+/// Any function of any dtype that has it, on this thread. An operand may be the target only where `floats` would do.
 pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Operand, to: &mut [u8]) {
     match (dtype, function) {
         (DType::F32 | DType::I32, _) if function.compares() => compare(function, dtype, a, b, to),

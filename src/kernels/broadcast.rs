@@ -29,6 +29,7 @@ struct Walk<'a> {
 }
 
 /// Calls `run` on parts of `to`, which is not empty, on all threads. An element costs about `work` operations.
+/// An operand without bytes has its values in `to`.
 pub fn broadcast(operands: &[(&TensorType, &[u8])], ty: &TensorType, to: &mut [u8], work: usize, run: &Run) {
     let (axes, rank) = merge_axes(operands, &ty.shape);
     let walk = Walk { operands, axes, rank, width: ty.dtype.size(), run };
@@ -82,6 +83,7 @@ impl Walk<'_> {
             let (starts, mut parts) = (self.starts(row), [Operand::Target; MAX_OPERANDS]);
             for (index, (ty, bytes)) in self.operands.iter().enumerate() {
                 parts[index] = match along.strides[index] {
+                    _ if bytes.is_empty() => Operand::Target,
                     0 => Operand::element(bytes, starts[index], ty.dtype.size()),
                     _ => Operand::Values(&bytes[(starts[index] + column) * ty.dtype.size()..]),
                 };
@@ -101,7 +103,11 @@ impl Walk<'_> {
             let rows = most_rows.min(across.len - row % across.len).min(to.len() / (along.len * self.width));
             let (starts, mut parts) = (self.starts(row), [Operand::Target; MAX_OPERANDS]);
             for (index, ((ty, bytes), tile)) in self.operands.iter().zip(&mut tiles).enumerate() {
-                let (width, tile) = (ty.dtype.size(), bytemuck::cast_slice_mut(tile));
+                if bytes.is_empty() {
+                    continue;
+                }
+                let width = ty.dtype.size();
+                let tile = bytemuck::cast_slice_mut(tile);
                 let from = &bytes[starts[index] * width..];
                 parts[index] = match (along.strides[index], across.strides[index]) {
                     (0, 0) => Operand::element(from, 0, width),

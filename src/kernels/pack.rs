@@ -1,15 +1,11 @@
 //! The layouts in which kernels read weights.
 
-use super::copy::{copy_bytes, fill_bytes};
-use super::feed::sum_bytes;
-use super::scratch::product;
+use super::product::panels::{Element, Panels};
+use super::scratch::size;
+use crate::ensure;
 use crate::error::Result;
 use crate::memory::MAX_BYTES;
-use crate::simd::I32x4;
-use crate::tensor::{DType, TensorType};
-use crate::ukernel::{Arithmetic, NARROW_COLUMNS, PANEL};
-use crate::{ensure, pool};
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
 /// How to lay out one weight. It depends on the weight's type and the operator's attributes, never on another input,
 /// so it is also the key under which the pack is cached.
@@ -32,9 +28,9 @@ pub enum Packing {
 impl Packing {
     pub fn bytes(&self) -> Result<usize> {
         let bytes = match *self {
-            Packing::Repeated { len, times } => product(&[len, times, 4]),
-            Packing::Panels(panels) => product(&[panels.batches, panels.batch_bytes()]),
-            Packing::Taps { taps, channels, .. } => product(&[taps, channels.div_ceil(4), 16]),
+            Packing::Repeated { len, times } => size(&[len, times, 4]),
+            Packing::Panels(panels) => size(&[panels.batches, panels.batch_bytes()]),
+            Packing::Taps { taps, channels, .. } => size(&[taps, channels.div_ceil(4), 16]),
         };
         ensure!(bytes <= MAX_BYTES, LimitExceeded, "a packed weight would need more than the limit of 2 GiB of memory");
         Ok(bytes)
@@ -57,199 +53,4 @@ impl Packing {
             }
         }
     }
-}
-
-/// A weight's element: float32, or 8 bits with a zero point.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Element {
-    dtype: DType,
-    zero_point: i32,
-}
-
-impl Element {
-    pub fn of(ty: &TensorType) -> Self {
-        Element { dtype: ty.dtype, zero_point: ty.quant.map_or(0, |quant| quant.zero_point) }
-    }
-
-    /// Integer panels hold signed bytes: this turns a stored byte into one.
-    fn flip(self) -> u8 {
-        if self.dtype == DType::U8 { 0x80 } else { 0 }
-    }
-
-    /// The zero point of the signed bytes in an integer panel.
-    pub fn packed_zero_point(self) -> i32 {
-        self.zero_point - i32::from(self.flip())
-    }
-
-    #[inline]
-    fn float(self, weight: &[u8], at: usize) -> f32 {
-        match self.dtype {
-            DType::F32 => cast_slice(weight)[at],
-            _ => (i32::from((weight[at] ^ self.flip()) as i8) - self.packed_zero_point()) as f32,
-        }
-    }
-}
-
-/// `len` elements, `stride` elements apart in the weight.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Extent {
-    pub len: usize,
-    pub stride: usize,
-}
-
-/// Matrices cut into panels of eight columns, each stored step by step. A column is `runs` of `depth` values, and each
-/// run is padded to whole steps with what the tiles take for zero. An integer panel ends with the sums of its columns.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Panels {
-    pub element: Element,
-    pub arithmetic: Arithmetic,
-    pub batches: usize,
-    pub batch_stride: usize,
-    pub runs: Extent,
-    pub depth: Extent,
-    pub columns: Extent,
-    /// Whether each four steps hold a vector for each column instead: see `suits_narrow`.
-    pub narrow: bool,
-}
-
-const SUMS_BYTES: usize = 4 * PANEL;
-
-pub fn run_bytes(arithmetic: Arithmetic, depth: usize) -> usize {
-    depth.div_ceil(arithmetic.values_per_step()).saturating_mul(arithmetic.step_bytes())
-}
-
-pub fn panel_bytes(arithmetic: Arithmetic, runs: usize, depth: usize) -> usize {
-    let sums = if arithmetic == Arithmetic::Float { 0 } else { SUMS_BYTES };
-    runs.saturating_mul(run_bytes(arithmetic, depth)).saturating_add(sums)
-}
-
-impl Panels {
-    /// Whether so few `columns` are better multiplied along the rows. Every run must be a multiple of `channels`.
-    pub fn suits_narrow(arithmetic: Arithmetic, channels: usize, columns: usize) -> bool {
-        arithmetic == Arithmetic::Float && columns <= NARROW_COLUMNS && channels.is_multiple_of(4)
-    }
-
-    fn run_bytes(&self) -> usize {
-        run_bytes(self.arithmetic, self.depth.len)
-    }
-
-    pub fn panel_bytes(&self) -> usize {
-        panel_bytes(self.arithmetic, self.runs.len, self.depth.len)
-    }
-
-    pub fn batch_bytes(&self) -> usize {
-        self.columns.len.div_ceil(PANEL).saturating_mul(self.panel_bytes())
-    }
-
-    /// Writes the sum of each column of each matrix in `packed`, which holds integers.
-    pub fn column_sums(&self, packed: &[u8], sums: &mut [i32]) {
-        let wanted = sums.chunks_mut(self.columns.len).take(self.batches).flat_map(|batch| batch.chunks_mut(PANEL));
-        for (to, panel) in wanted.zip(packed.chunks_exact(self.panel_bytes())) {
-            copy_bytes(&panel[panel.len() - SUMS_BYTES..][..size_of_val(to)], cast_slice_mut(to));
-        }
-    }
-
-    fn fill(&self, weight: &[u8], packed: &mut [u8]) {
-        let (panel_bytes, per_batch) = (self.panel_bytes(), self.columns.len.div_ceil(PANEL));
-        pool::for_rows(packed, panel_bytes, panel_bytes / 4, &|first, panels| {
-            for (index, panel) in (first..).zip(panels.chunks_exact_mut(panel_bytes)) {
-                let column = index % per_batch * PANEL;
-                let start = index / per_batch * self.batch_stride + column * self.columns.stride;
-                self.fill_panel(weight, start, PANEL.min(self.columns.len - column), panel);
-            }
-        });
-    }
-
-    fn fill_panel(&self, weight: &[u8], start: usize, columns: usize, panel: &mut [u8]) {
-        let is_float = self.arithmetic == Arithmetic::Float;
-        let (steps, sums) = panel.split_at_mut(self.runs.len * self.run_bytes());
-        if columns < PANEL || !is_float {
-            let zero = if self.arithmetic == Arithmetic::Pairs { self.element.packed_zero_point() } else { 0 };
-            fill_bytes(&[zero as u8], steps);
-            fill_bytes(&[0], sums);
-        }
-        for (run, to) in steps.chunks_exact_mut(self.run_bytes().max(1)).enumerate() {
-            let start = start + run * self.runs.stride;
-            if is_float {
-                self.fill_floats(weight, start, columns, cast_slice_mut(to));
-            } else {
-                self.fill_integers(weight, start, to, &mut cast_slice_mut(sums)[..columns]);
-            }
-        }
-    }
-
-    fn fill_floats(&self, weight: &[u8], start: usize, columns: usize, steps: &mut [[i32; PANEL]]) {
-        let (down, across) = (self.depth.stride, self.columns.stride);
-        let mut done = 0;
-        if self.element.dtype == DType::F32 && columns == PANEL {
-            let words = &cast_slice::<u8, i32>(weight)[start..];
-            if across == 1 {
-                for (step, to) in steps.iter_mut().enumerate() {
-                    let from: &[i32; PANEL] = words[step * down..].first_chunk().unwrap();
-                    I32x4::load_at(from, 0).store_at(to, 0);
-                    I32x4::load_at(from, 4).store_at(to, 4);
-                }
-                return;
-            } else if down == 1 {
-                done = transpose_steps(cast_slice(words), 4 * across, 0, steps);
-            }
-        }
-        for step in done..steps.len() {
-            for column in 0..columns {
-                let at = if self.narrow { (step & !3) * PANEL + 4 * column + step % 4 } else { step * PANEL + column };
-                steps.as_flattened_mut()[at] =
-                    self.element.float(weight, start + step * down + column * across).to_bits() as i32;
-            }
-        }
-    }
-
-    fn fill_integers(&self, weight: &[u8], start: usize, steps: &mut [u8], sums: &mut [i32]) {
-        let (Extent { len, stride: down }, across) = (self.depth, self.columns.stride);
-        let (flip, per_step) = (self.element.flip(), self.arithmetic.values_per_step());
-        let mut done = 0;
-        if down == 1 && sums.len() == PANEL {
-            let blocks = &mut cast_slice_mut(&mut steps[..len / 4 * 4 * PANEL]);
-            done = 4 * transpose_steps(&weight[start..], across, flip, blocks);
-            if per_step == 2 {
-                blocks[..done / 4].iter_mut().for_each(split_quads);
-            }
-        }
-        for (column, sum) in sums.iter_mut().enumerate() {
-            let from = &weight[start + column * across..];
-            *sum = sum.wrapping_add(sum_bytes(&from[..done], flip ^ 0x80).wrapping_sub(128 * done as i32));
-            for at in done..len {
-                let byte = from[at * down] ^ flip;
-                steps[(at & !(per_step - 1)) * PANEL + column * per_step + (at & (per_step - 1))] = byte;
-                *sum = sum.wrapping_add(i32::from(byte as i8));
-            }
-        }
-    }
-}
-
-/// Fills steps, four at a time, from eight columns of four-byte words that are `across` bytes apart, and gives how many.
-fn transpose_steps(from: &[u8], across: usize, flip: u8, steps: &mut [[i32; PANEL]]) -> usize {
-    let flip = I32x4::splat(i32::from_ne_bytes([flip; 4]));
-    let blocks = steps.as_chunks_mut::<4>().0;
-    for half in [0, 4] {
-        let column = |index: usize| from[(half + index) * across..].as_chunks::<16>().0;
-        let words = |bytes: &[u8; 16]| I32x4::from_array(bytemuck::cast(*bytes)) ^ flip;
-        for ((((to, a), b), c), d) in blocks.iter_mut().zip(column(0)).zip(column(1)).zip(column(2)).zip(column(3)) {
-            let [a, b, c, d] = I32x4::transpose([words(a), words(b), words(c), words(d)]);
-            a.store_at(&mut to[0], half);
-            b.store_at(&mut to[1], half);
-            c.store_at(&mut to[2], half);
-            d.store_at(&mut to[3], half);
-        }
-    }
-    4 * blocks.len()
-}
-
-/// Turns a step of four bytes from each column into two steps of two.
-fn split_quads(step: &mut [i32; PANEL]) {
-    let (left, right) = (I32x4::load_at(step, 0), I32x4::load_at(step, 4));
-    let low = |words: I32x4| words.shift_left(16).shift_right(16);
-    *step = bytemuck::cast([
-        low(left).narrow(low(right)).to_array(),
-        left.shift_right(16).narrow(right.shift_right(16)).to_array(),
-    ]);
 }

@@ -14,7 +14,6 @@ use std::ptr::NonNull;
 pub const ALIGNMENT: usize = 64;
 
 /// Zeroed bytes. Anything whose size a model or an input decides is held in one of these, not in a `Vec`.
-#[derive(Debug)]
 pub struct Buffer {
     start: NonNull<u8>,
     len: usize,
@@ -46,6 +45,15 @@ impl Buffer {
             *self = Buffer::new(len)?;
         }
         Ok(())
+    }
+}
+
+// SAFETY: a shared buffer gives only its bytes to read. Its charge is touched only when it is dropped.
+unsafe impl Sync for Buffer {}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Buffer({} bytes)", self.len)
     }
 }
 

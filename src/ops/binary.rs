@@ -68,6 +68,10 @@ impl Operator for Binary {
         Ok(vec![TensorType { dtype, shape: a.shape.broadcast(&b.shape)?, quant: self.output }])
     }
 
+    fn works_in_place(&self, inputs: &[TensorType]) -> bool {
+        (inputs[0].dtype == DType::F32 && !self.function.compares()) || self.output.is_some()
+    }
+
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (a, b, y) = (inputs[0], inputs[1], &mut outputs[0]);
         let quantized = self.quantized(a.ty, b.ty)?;

@@ -2,13 +2,14 @@
 
 use super::conv::Conv;
 use super::depthwise::Depthwise;
-use super::epilogue::Epilogue;
-use super::finisher::{Finisher, Sums};
-use super::{Input, Operator, Output};
+use super::epilogue::{Epilogue, PreparedEpilogue, Producer};
+use super::{Constants, Input, Operator, Output, Prepared};
 use crate::error::Result;
-use crate::kernels::conv::{Convolution, Sink};
-use crate::kernels::depthwise::{self, Layout};
 use crate::kernels::pack::Packing;
+use crate::kernels::product::Operands;
+use crate::kernels::product::conversion::{Conversion, DataKind};
+use crate::kernels::product::depthwise::{self, Parts};
+use crate::kernels::product::panels::Panels;
 use crate::kernels::scratch;
 use crate::pool;
 use crate::tensor::TensorType;
@@ -32,103 +33,128 @@ pub struct Part<T> {
     pub operands: Range<usize>,
 }
 
-impl<T> Part<T> {
+impl<T: Operator> Part<T> {
     /// The types of its data and weights.
     fn factors(&self, inputs: &[TensorType]) -> [TensorType; 2] {
         [self.input, inputs[self.operands.start]]
     }
 
-    fn finisher<'a, 's: 'a>(
+    fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {
+        if index == self.operands.start { self.op.pack(&self.factors(inputs), 1) } else { None }
+    }
+
+    fn work(&self, inputs: &[TensorType]) -> u64 {
+        self.op.work(&self.factors(inputs), &[self.output])
+    }
+
+    fn prepare(
         &self,
-        epilogue: &'a Epilogue,
-        inputs: &'a [Input],
-        sums: Sums,
-        is_gemm: bool,
-        scratch: &mut &'s mut [u8],
-    ) -> Finisher<'a> {
-        let output = (&*self.output.shape, self.output.shape.channels());
-        Finisher::new(epilogue, &self.input, &inputs[self.operands.clone()][1..], output, sums, is_gemm, scratch)
+        epilogue: &Epilogue,
+        producer: Producer,
+        inputs: &[TensorType],
+        constants: &Constants,
+    ) -> Result<PreparedEpilogue> {
+        PreparedEpilogue::new(
+            epilogue,
+            producer,
+            &self.input,
+            &self.output.shape,
+            (inputs, self.operands.start),
+            constants,
+        )
     }
 }
 
 impl Part<Conv> {
-    fn conv_finisher<'a, 's: 'a>(&'a self, inputs: &'a [Input], scratch: &mut &'s mut [u8]) -> Finisher<'a> {
-        let filter = inputs[self.operands.start];
-        let (_, feed, panels) = self.op.lower(&self.input, filter.ty);
-        self.finisher(&self.op.epilogue, inputs, Sums::of(feed, &panels, filter.bytes), true, scratch)
-    }
-
-    fn convolution<'a>(&self, inputs: &[Input<'a>], sink: Sink<'a>) -> Convolution<'a> {
-        let filter = inputs[self.operands.start];
-        let (geometry, feed, panels) = self.op.lower(&self.input, filter.ty);
-        Convolution { geometry, feed, data: &[], panels, weights: filter.bytes, operands: &|_| [0, 0], sink }
+    fn lower(&self, inputs: &[TensorType]) -> (Conversion, Panels) {
+        let (_, conversion, panels) = self.op.lower(&self.input, &inputs[self.operands.start]);
+        (conversion, panels)
     }
 }
 
 impl Bottleneck {
-    fn layout(&self, x: &TensorType, filter: &TensorType) -> Layout {
-        let layout = self.depthwise.op.layout(&self.depthwise.input, filter);
-        let source = self.expand.as_ref().map_or(layout.source, |_| crate::kernels::feed::Source::of(x));
-        let (expands, projects) = (self.expand.is_some(), self.project.is_some());
-        Layout { source, data_channels: x.shape.channels(), expands, projects, ..layout }
-    }
-
-    /// Each part's operator, the types of its data and weights, the weights' index, and its output's type.
-    fn parts(
-        &self,
-        inputs: &[TensorType],
-    ) -> impl Iterator<Item = (&dyn Operator, [TensorType; 2], usize, TensorType)> {
-        fn describe<'a, T: Operator>(
-            part: &'a Part<T>,
-            inputs: &[TensorType],
-        ) -> (&'a dyn Operator, [TensorType; 2], usize, TensorType) {
-            (&part.op, part.factors(inputs), part.operands.start, part.output)
-        }
-        [
-            self.expand.as_deref().map(|part| describe(part, inputs)),
-            Some(describe(&*self.depthwise, inputs)),
-            self.project.as_deref().map(|part| describe(part, inputs)),
-        ]
-        .into_iter()
-        .flatten()
-    }
-
-    fn output(&self) -> TensorType {
-        self.project.as_ref().map_or(self.depthwise.output, |project| project.output)
+    fn pointwise(&self) -> impl Iterator<Item = &Part<Conv>> {
+        self.expand.as_deref().into_iter().chain(self.project.as_deref())
     }
 }
 
 impl Operator for Bottleneck {
     fn infer(&self, _: &[TensorType]) -> Result<Vec<TensorType>> {
-        Ok(vec![self.output()])
+        Ok(vec![self.project.as_ref().map_or(self.depthwise.output, |project| project.output)])
     }
 
     fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {
-        self.parts(inputs).find(|part| part.2 == index).and_then(|(op, factors, ..)| op.pack(&factors, 1))
-    }
-
-    fn scratch(&self, inputs: &[TensorType], _: &[TensorType]) -> usize {
-        let layout = self.layout(&inputs[0], &inputs[self.depthwise.operands.start]);
-        let finishers = self.parts(inputs).map(|(.., output)| Finisher::scratch(output.shape.channels()));
-        finishers
-            .fold(pool::scratch_for_threads(layout.scratch_per_thread()), |sum, bytes| scratch::total(&[sum, bytes]))
+        self.depthwise.pack(inputs, index).or_else(|| self.pointwise().find_map(|part| part.pack(inputs, index)))
     }
 
     fn work(&self, inputs: &[TensorType], _: &[TensorType]) -> u64 {
-        self.parts(inputs).map(|(op, factors, _, output)| op.work(&factors, &[output])).sum()
+        self.depthwise.work(inputs) + self.pointwise().map(|part| part.work(inputs)).sum::<u64>()
     }
 
-    fn run(&self, inputs: &[Input], outputs: &mut [Output], mut scratch: &mut [u8]) -> Result<()> {
-        let (middle, filter) = (&self.depthwise, inputs[self.depthwise.operands.start]);
-        let mut expand = self.expand.as_ref().map(|part| (part, part.conv_finisher(inputs, &mut scratch)));
-        expand.iter_mut().for_each(|(_, finisher)| finisher.keep_as_steps());
-        let finisher = middle.finisher(&middle.op.epilogue, inputs, Sums::Floats, false, &mut scratch);
-        let project = self.project.as_ref().map(|part| (part, part.conv_finisher(inputs, &mut scratch)));
-        let [expand, project] = [&expand, &project]
-            .map(|prepared| prepared.as_ref().map(|(part, finisher)| part.convolution(inputs, finisher.sink())));
-        let (layout, data) = (self.layout(inputs[0].ty, filter.ty), inputs[0].bytes);
-        depthwise::Depthwise { layout, data, weights: filter.values(), sink: finisher.sink(), expand, project }
-            .run(outputs[0].bytes, scratch);
+    fn prepare(
+        &self,
+        inputs: &[TensorType],
+        constants: &Constants,
+        _: &[TensorType],
+    ) -> Result<Option<Box<dyn Prepared>>> {
+        let Bottleneck { expand, depthwise: middle, project } = self;
+        let pointwise = |part: &Option<Box<Part<Conv>>>, producer: fn(Conversion, Panels) -> Producer| {
+            let Some(part) = part else { return Ok(None) };
+            let (conversion, panels) = part.lower(inputs);
+            part.prepare(&part.op.epilogue, producer(conversion, panels), inputs, constants).map(Some)
+        };
+        let epilogues = Parts {
+            expansion: pointwise(expand, Producer::Expansion)?,
+            depthwise: middle.prepare(&middle.op.epilogue, Producer::Depthwise, inputs, constants)?,
+            projection: pointwise(project, Producer::Gemm)?,
+        };
+        let kernel = depthwise::Depthwise::new(
+            middle.op.geometry(&middle.input, &inputs[middle.operands.start]),
+            DataKind::of(&inputs[0]),
+            inputs[0].shape.channels(),
+            expand.as_ref().map(|part| part.lower(inputs)),
+            project.as_ref().map(|part| part.lower(inputs)),
+        )?;
+        Ok(Some(Box::new(PreparedBottleneck { kernel, epilogues })))
+    }
+}
+
+struct PreparedBottleneck {
+    kernel: depthwise::Depthwise,
+    epilogues: Parts<PreparedEpilogue>,
+}
+
+impl Prepared for PreparedBottleneck {
+    fn scratch(&self) -> usize {
+        let Parts { expansion, depthwise, projection } = &self.epilogues;
+        let [before, after] = [expansion, projection].map(|part| part.as_ref().map_or(0, PreparedEpilogue::scratch));
+        scratch::total(&[
+            before,
+            depthwise.scratch(),
+            after,
+            pool::scratch_for_threads(self.kernel.scratch_per_thread()),
+        ])
+    }
+
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
+        let bind = |epilogue: &Option<PreparedEpilogue>,
+                    scratch: &mut [u8],
+                    run: &mut dyn FnMut(Option<Operands>, &mut [u8])| match epilogue {
+            Some(epilogue) => epilogue.bind(inputs, scratch, &mut |operands, scratch| run(Some(operands), scratch)),
+            None => run(None, scratch),
+        };
+        bind(&self.epilogues.expansion, scratch, &mut |expansion, scratch| {
+            bind(&self.epilogues.projection, scratch, &mut |projection, scratch| {
+                self.epilogues.depthwise.bind(inputs, scratch, &mut |depthwise, scratch| {
+                    self.kernel.run(
+                        inputs[0].bytes,
+                        &Parts { expansion, depthwise, projection },
+                        outputs[0].bytes,
+                        scratch,
+                    )
+                })
+            })
+        });
         Ok(())
     }
 }

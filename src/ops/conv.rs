@@ -1,14 +1,14 @@
 //! Two-dimensional convolution.
 
-use super::epilogue::{Epilogue, Hybrid, factors};
-use super::finisher::{Finisher, Sums};
+use super::epilogue::{Epilogue, Hybrid, PreparedEpilogue, Producer, factors};
 use super::window::WindowAxis;
-use super::{Input, Operator, Output};
+use super::{Constants, Operator, Prepared, product};
 use crate::error::Result;
-use crate::kernels::conv::{Convolution, Geometry};
-use crate::kernels::feed::{Feed, Source};
-use crate::kernels::pack::{Element, Extent, Packing, Panels};
-use crate::kernels::scratch;
+use crate::kernels::pack::Packing;
+use crate::kernels::product::conv::Convolution;
+use crate::kernels::product::conversion::{Conversion, DataKind};
+use crate::kernels::product::geometry::Geometry;
+use crate::kernels::product::panels::{Element, Extent, Panels};
 use crate::tensor::TensorType;
 use crate::{ensure, pool};
 
@@ -23,7 +23,7 @@ crate::named_enum! {
 /// Inputs: an NHWC image, a filter, and the epilogue's. A filter with fewer input channels than the image makes groups.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conv {
-    /// Down, then across.
+    /// Vertical, then horizontal.
     pub window_axes: [WindowAxis; 2],
     pub layout: FilterLayout,
     pub hybrid: Hybrid,
@@ -38,7 +38,8 @@ impl Conv {
     }
 
     pub fn geometry(&self, x: &TensorType, filter: &TensorType) -> Geometry {
-        let ([height, width, depth, _], channels) = (self.filter_dims(filter), x.shape[3]);
+        let [height, width, depth, _] = self.filter_dims(filter);
+        let channels = x.shape[3];
         let groups = channels.checked_div(depth).unwrap_or(1);
         Geometry {
             input: [x.shape[1], x.shape[2]],
@@ -50,26 +51,29 @@ impl Conv {
     }
 
     /// What the kernel works on. A pointwise convolution is one matrix product over all images.
-    pub(super) fn lower(&self, x: &TensorType, filter: &TensorType) -> (Geometry, Feed, Panels) {
-        let (mut geometry, feed) = (self.geometry(x, filter), Feed::new(self.hybrid.source(x, filter, false)));
-        let ([height, width, depth, outputs], groups) = (self.filter_dims(filter), geometry.groups);
-        let (down, across) = if self.layout == FilterLayout::Hwio { (outputs, 1) } else { (1, height * width * depth) };
+    pub(super) fn lower(&self, x: &TensorType, filter: &TensorType) -> (Geometry, Conversion, Panels) {
+        let mut geometry = self.geometry(x, filter);
+        let conversion = self.hybrid.conversion(x, filter, false);
+        let [height, width, depth, outputs] = self.filter_dims(filter);
+        let groups = geometry.groups;
+        let (depth_stride, column_stride) =
+            if self.layout == FilterLayout::Hwio { (outputs, 1) } else { (1, height * width * depth) };
         // Runs of floats need no padding, so one pack serves every dilation.
-        let run_taps = if feed.source == Source::Floats { height * width } else { geometry.run_taps() };
+        let run_taps = if conversion.kind == DataKind::Floats { height * width } else { geometry.run_taps() };
         let panels = Panels {
             element: Element::of(filter),
-            arithmetic: feed.arithmetic,
+            arithmetic: conversion.arithmetic,
             batches: groups,
-            batch_stride: outputs / groups * across,
-            runs: Extent { len: height * width / run_taps, stride: run_taps * depth * down },
-            depth: Extent { len: run_taps * depth, stride: down },
-            columns: Extent { len: outputs / groups, stride: across },
-            narrow: Panels::suits_narrow(feed.arithmetic, depth, outputs / groups),
+            batch_stride: outputs / groups * column_stride,
+            runs: Extent { len: height * width / run_taps, stride: run_taps * depth * depth_stride },
+            depth: Extent { len: run_taps * depth, stride: depth_stride },
+            columns: Extent { len: outputs / groups, stride: column_stride },
+            few_columns: Panels::has_few_columns(conversion.arithmetic, depth, outputs / groups),
         };
-        if geometry.is_pointwise() && !matches!(feed.source, Source::Dynamic { .. }) {
+        if geometry.is_pointwise() && !matches!(conversion.kind, DataKind::Dynamic { .. }) {
             geometry = Geometry { groups, ..Geometry::matrix(x.shape[0] * geometry.pixels(), geometry.channels) };
         }
-        (geometry, feed, panels)
+        (geometry, conversion, panels)
     }
 }
 
@@ -97,25 +101,25 @@ impl Operator for Conv {
         (index == 1).then(|| Packing::Panels(self.lower(&inputs[0], &inputs[1]).2))
     }
 
-    fn scratch(&self, inputs: &[TensorType], outputs: &[TensorType]) -> usize {
-        let (geometry, feed, _) = self.lower(&inputs[0], &inputs[1]);
-        let threads = pool::scratch_for_threads(geometry.scratch_per_thread(&feed));
-        scratch::total(&[Finisher::scratch(outputs[0].shape.channels()), threads])
-    }
-
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
         let [height, width, depth, _] = self.filter_dims(&inputs[1]);
         outputs[0].count() as u64 * (height * width * depth.max(1)) as u64
     }
 
-    fn run(&self, inputs: &[Input], outputs: &mut [Output], mut scratch: &mut [u8]) -> Result<()> {
-        let (x, filter, y) = (inputs[0], inputs[1], &mut outputs[0]);
-        let (geometry, feed, panels) = self.lower(x.ty, filter.ty);
-        let (sums, output) = (Sums::of(feed, &panels, filter.bytes), (&*y.ty.shape, y.ty.shape.channels()));
-        let finisher = Finisher::new(&self.epilogue, x.ty, &inputs[2..], output, sums, true, &mut scratch);
-        let (data, weights, sink) = (x.bytes, filter.bytes, finisher.sink());
-        Convolution { geometry, feed, data, panels, weights, operands: &|image| [image, 0], sink }
-            .run(y.bytes, scratch);
-        Ok(())
+    fn prepare(
+        &self,
+        inputs: &[TensorType],
+        constants: &Constants,
+        outputs: &[TensorType],
+    ) -> Result<Option<Box<dyn Prepared>>> {
+        let (geometry, conversion, panels) = self.lower(&inputs[0], &inputs[1]);
+        let producer = Producer::Gemm(conversion, panels);
+        let epilogue =
+            PreparedEpilogue::new(&self.epilogue, producer, &inputs[0], &outputs[0].shape, (inputs, 1), constants)?;
+        let kernel = Convolution::new(geometry, conversion, panels)?;
+        let scratch = pool::scratch_for_threads(kernel.scratch_per_thread());
+        Ok(product::prepared(epilogue, scratch, move |data, operands, out, scratch| {
+            kernel.run(data, operands, &|image| [image, 0], out, scratch)
+        }))
     }
 }

@@ -1,15 +1,14 @@
 //! Depthwise convolution.
 
-use super::epilogue::{Epilogue, factors};
-use super::finisher::{Finisher, Sums};
+use super::epilogue::{Epilogue, PreparedEpilogue, Producer, factors};
 use super::window::WindowAxis;
-use super::{Input, Operator, Output};
+use super::{Constants, Operator, Prepared, product};
 use crate::error::Result;
-use crate::kernels::conv::Geometry;
-use crate::kernels::depthwise::{self, Layout};
-use crate::kernels::feed::Source;
-use crate::kernels::pack::{Element, Packing};
-use crate::kernels::scratch;
+use crate::kernels::pack::Packing;
+use crate::kernels::product::conversion::DataKind;
+use crate::kernels::product::depthwise::{self, Parts};
+use crate::kernels::product::geometry::Geometry;
+use crate::kernels::product::panels::Element;
 use crate::tensor::TensorType;
 use crate::{ensure, pool};
 
@@ -22,10 +21,10 @@ pub struct Depthwise {
 }
 
 impl Depthwise {
-    pub(super) fn layout(&self, x: &TensorType, filter: &TensorType) -> Layout {
-        let (input, size) = ([x.shape[1], x.shape[2]], [filter.shape[0], filter.shape[1]]);
-        let geometry = Geometry { input, channels: filter.shape[2], groups: 1, size, window_axes: self.window_axes };
-        Layout { geometry, source: Source::of(x), data_channels: x.shape[3], expands: false, projects: false }
+    pub(super) fn geometry(&self, x: &TensorType, filter: &TensorType) -> Geometry {
+        let input = [x.shape[1], x.shape[2]];
+        let size = [filter.shape[0], filter.shape[1]];
+        Geometry { input, channels: filter.shape[2], groups: 1, size, window_axes: self.window_axes }
     }
 }
 
@@ -52,22 +51,23 @@ impl Operator for Depthwise {
         (index == 1).then(|| Packing::Taps { element: Element::of(filter), taps, channels })
     }
 
-    fn scratch(&self, inputs: &[TensorType], _: &[TensorType]) -> usize {
-        let threads = pool::scratch_for_threads(self.layout(&inputs[0], &inputs[1]).scratch_per_thread());
-        scratch::total(&[Finisher::scratch(inputs[1].shape[2]), threads])
-    }
-
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
         outputs[0].count() as u64 * (inputs[1].shape[0] * inputs[1].shape[1]) as u64
     }
 
-    fn run(&self, inputs: &[Input], outputs: &mut [Output], mut scratch: &mut [u8]) -> Result<()> {
-        let (x, filter, y) = (inputs[0], inputs[1], &mut outputs[0]);
-        let output = (&*y.ty.shape, y.ty.shape.channels());
-        let finisher = Finisher::new(&self.epilogue, x.ty, &inputs[2..], output, Sums::Floats, false, &mut scratch);
-        let (layout, weights, sink) = (self.layout(x.ty, filter.ty), filter.values(), finisher.sink());
-        depthwise::Depthwise { layout, data: x.bytes, weights, sink, expand: None, project: None }
-            .run(y.bytes, scratch);
-        Ok(())
+    fn prepare(
+        &self,
+        inputs: &[TensorType],
+        constants: &Constants,
+        outputs: &[TensorType],
+    ) -> Result<Option<Box<dyn Prepared>>> {
+        let [x, filter] = factors(inputs)?;
+        let epilogue =
+            PreparedEpilogue::new(&self.epilogue, Producer::Depthwise, x, &outputs[0].shape, (inputs, 1), constants)?;
+        let kernel = depthwise::Depthwise::new(self.geometry(x, filter), DataKind::of(x), x.shape[3], None, None)?;
+        let scratch = pool::scratch_for_threads(kernel.scratch_per_thread());
+        Ok(product::prepared(epilogue, scratch, move |data, &depthwise, out, scratch| {
+            kernel.run(data, &Parts { expansion: None, depthwise, projection: None }, out, scratch)
+        }))
     }
 }

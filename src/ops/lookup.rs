@@ -3,7 +3,7 @@
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::ensure;
 use crate::error::Result;
-use crate::kernels::lookup::{interpolate, look_up};
+use crate::kernels::lookup::{interpolate, look_up, look_up_in_place};
 use crate::pool;
 use crate::tensor::{DType, TensorType};
 use bytemuck::cast_slice_mut;
@@ -25,9 +25,15 @@ impl Operator for Lookup {
         Ok(vec![TensorType { shape: x.shape, ..*table }])
     }
 
+    fn works_in_place(&self, inputs: &[TensorType]) -> bool {
+        // A table of the output's size could otherwise be the input that is overwritten.
+        inputs[0].dtype.size() == 1 && inputs[0].count() != inputs[1].count()
+    }
+
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (x, table) = (inputs[0], inputs[1]);
         pool::for_rows(outputs[0].bytes, x.ty.dtype.size(), 2, &|first, to| match table.bytes.try_into() {
+            Ok(table) if x.is_overwritten() => look_up_in_place(table, to),
             Ok(table) => look_up(table, &x.bytes[first..], to),
             Err(_) => interpolate(table.values().first_chunk().unwrap(), &x.values()[first..], cast_slice_mut(to)),
         });

@@ -1,13 +1,13 @@
 //! Matrix products.
 
-use super::epilogue::{Epilogue, Hybrid, factors};
-use super::finisher::{Finisher, Sums};
-use super::{Input, Operator, Output};
+use super::epilogue::{Epilogue, Hybrid, PreparedEpilogue, Producer, factors};
+use super::{Constants, Input, Operator, Output, Prepared, product};
 use crate::error::Result;
-use crate::kernels::conv::{Convolution, Geometry};
-use crate::kernels::feed::{Feed, Source};
-use crate::kernels::pack::{Element, Extent, Packing, Panels};
-use crate::kernels::scratch;
+use crate::kernels::pack::Packing;
+use crate::kernels::product::conv::Convolution;
+use crate::kernels::product::conversion::Conversion;
+use crate::kernels::product::geometry::Geometry;
+use crate::kernels::product::panels::{Element, Extent, Panels};
 use crate::tensor::{DType, Shape, TensorType};
 use crate::{ensure, pool};
 
@@ -27,10 +27,12 @@ fn split(shape: &Shape) -> (&[usize], [usize; 2]) {
 
 /// Which of an operand's matrices the output's matrix `index` is made from.
 fn matrix_index(operand: &Shape, output: &Shape, mut index: usize) -> usize {
-    let (mut own, mut stride) = (0, 1);
+    let mut own = 0;
+    let mut stride = 1;
     for (&dim, &output_dim) in split(operand).0.iter().rev().zip(split(output).0.iter().rev()) {
         own += index % output_dim % dim * stride;
-        (index, stride) = (index / output_dim, stride * dim);
+        index /= output_dim;
+        stride *= dim;
     }
     own
 }
@@ -39,32 +41,26 @@ impl MatMul {
     /// The second input's depth and columns.
     fn extents(&self, b: &TensorType) -> [Extent; 2] {
         let [rows, columns] = split(&b.shape).1;
-        let (down, across) = (Extent { len: rows, stride: columns }, Extent { len: columns, stride: 1 });
-        if self.transposed { [across, down] } else { [down, across] }
+        let (of_rows, of_columns) = (Extent { len: rows, stride: columns }, Extent { len: columns, stride: 1 });
+        if self.transposed { [of_columns, of_rows] } else { [of_rows, of_columns] }
     }
 
-    /// What the kernel works on, and the entries of its finish. With one matrix of weights, all rows form one product.
-    fn lower(&self, a: &TensorType, b: &TensorType) -> (Geometry, Feed, Panels, usize) {
-        let (feed, [depth, columns]) = (Feed::new(self.hybrid.source(a, b, true)), self.extents(b));
-        let (batches, (a_batch, [rows, _])) = (split(&b.shape).0.iter().product(), split(&a.shape));
-        let panels = Panels {
-            element: Element::of(b),
-            arithmetic: feed.arithmetic,
-            batches,
-            batch_stride: depth.len * columns.len,
-            runs: Extent { len: 1, stride: 0 },
-            depth,
-            columns,
-            narrow: Panels::suits_narrow(feed.arithmetic, depth.len, columns.len),
-        };
+    /// What the kernel works on. With one matrix of weights, all rows form one product.
+    fn lower(&self, a: &TensorType, b: &TensorType) -> (Geometry, Conversion, Panels) {
+        let conversion = self.hybrid.conversion(a, b, true);
+        let [depth, columns] = self.extents(b);
+        let batches = split(&b.shape).0.iter().product();
+        let panels = Panels::matrices(Element::of(b), conversion.arithmetic, batches, depth, columns);
+        let (a_batch, [rows, _]) = split(&a.shape);
         let rows = if batches == 1 { rows * a_batch.iter().product::<usize>() } else { rows };
-        let entries = if feed.source == Source::Floats { columns.len } else { batches * columns.len };
-        (Geometry::matrix(rows, depth.len), feed, panels, entries)
+        (Geometry::matrix(rows, depth.len), conversion, panels)
     }
 
     /// Exact, and wrapping. No model spends its time here.
     fn multiply_int32(&self, a: Input, b: Input, y: &mut Output) {
-        let ([depth, columns], [rows, _], shape) = (self.extents(b.ty), split(&a.ty.shape).1, y.ty.shape);
+        let [depth, columns] = self.extents(b.ty);
+        let [rows, _] = split(&a.ty.shape).1;
+        let shape = y.ty.shape;
         pool::for_rows(y.values::<i32>(), columns.len, depth.len * columns.len, &|first, out| {
             for (row, out) in (first..).zip(out.chunks_exact_mut(columns.len)) {
                 let left = (matrix_index(&a.ty.shape, &shape, row / rows) * rows + row % rows) * depth.len;
@@ -86,7 +82,8 @@ impl MatMul {
 impl Operator for MatMul {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         let [a, b] = factors(inputs)?;
-        let ((a_batch, [rows, depth]), [b_depth, columns]) = (split(&a.shape), self.extents(b));
+        let (a_batch, [rows, depth]) = split(&a.shape);
+        let [b_depth, columns] = self.extents(b);
         ensure!(
             a.shape.len() >= 2 && b.shape.len() >= 2 && depth == b_depth.len,
             InvalidInput,
@@ -105,27 +102,36 @@ impl Operator for MatMul {
         (index == 1 && inputs[1].dtype != DType::I32).then(|| Packing::Panels(self.lower(&inputs[0], &inputs[1]).2))
     }
 
-    fn scratch(&self, inputs: &[TensorType], _: &[TensorType]) -> usize {
-        let (geometry, feed, _, entries) = self.lower(&inputs[0], &inputs[1]);
-        scratch::total(&[Finisher::scratch(entries), pool::scratch_for_threads(geometry.scratch_per_thread(&feed))])
-    }
-
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
         outputs[0].count() as u64 * inputs[0].shape.channels().max(1) as u64
     }
 
-    fn run(&self, inputs: &[Input], outputs: &mut [Output], mut scratch: &mut [u8]) -> Result<()> {
-        let (a, b, y) = (inputs[0], inputs[1], &mut outputs[0]);
-        if a.ty.dtype == DType::I32 {
-            self.multiply_int32(a, b, y);
-            return Ok(());
+    fn prepare(
+        &self,
+        inputs: &[TensorType],
+        constants: &Constants,
+        outputs: &[TensorType],
+    ) -> Result<Option<Box<dyn Prepared>>> {
+        let [a, b] = factors(inputs)?;
+        if a.dtype == DType::I32 {
+            return Ok(None);
         }
-        let ((geometry, feed, panels, entries), shape) = (self.lower(a.ty, b.ty), &y.ty.shape);
-        let sums = Sums::of(feed, &panels, b.bytes);
-        let finisher = Finisher::new(&self.epilogue, a.ty, &inputs[2..], (shape, entries), sums, true, &mut scratch);
-        let operands = &|index| [a, b].map(|operand| matrix_index(&operand.ty.shape, shape, index));
-        Convolution { geometry, feed, data: a.bytes, panels, weights: b.bytes, operands, sink: finisher.sink() }
-            .run(y.bytes, scratch);
+        let (geometry, conversion, panels) = self.lower(a, b);
+        let shapes = [a.shape, b.shape];
+        let output = outputs[0].shape;
+        let producer = Producer::Gemm(conversion, panels);
+        let epilogue = PreparedEpilogue::new(&self.epilogue, producer, a, &output, (inputs, 1), constants)?;
+        let kernel = Convolution::new(geometry, conversion, panels)?;
+        let scratch = pool::scratch_for_threads(kernel.scratch_per_thread());
+        Ok(product::prepared(epilogue, scratch, move |data, operands, out, scratch| {
+            let batches = |index| shapes.each_ref().map(|shape| matrix_index(shape, &output, index));
+            kernel.run(data, operands, &batches, out, scratch)
+        }))
+    }
+
+    /// Only int32 is not prepared.
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
+        self.multiply_int32(inputs[0], inputs[1], &mut outputs[0]);
         Ok(())
     }
 }

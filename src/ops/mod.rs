@@ -3,9 +3,10 @@
 //! An operator's attributes and its inputs' types decide its outputs' types; values never do. One whose result has no
 //! fixed length pads it, and returns the length as another output.
 
-mod finisher;
 mod indices;
 mod operator;
+mod product;
+mod runner;
 mod storage;
 
 pub mod argmax;
@@ -52,9 +53,11 @@ pub mod winograd;
 pub use crate::kernels::window;
 pub use crate::named::Named;
 pub use operator::{
-    Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Operator, Output, arity, expect_dtype, expect_scalar, symbol,
+    Constants, Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Operator, Output, Prepared, arity, expect_dtype,
+    expect_scalar, symbol,
 };
-pub use storage::{Storage, run_once, run_without_lists};
+pub use runner::{Runner, Value, run_once};
+pub use storage::Storage;
 
 macro_rules! operators {
     ($($family:ident::$name:ident,)*) => {

@@ -30,6 +30,10 @@ impl Operator for Prelu {
         (index == 1).then_some(Packing::Repeated { len, times })
     }
 
+    fn works_in_place(&self, _: &[TensorType]) -> bool {
+        true
+    }
+
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (x, slopes, y) = (inputs[0], inputs[1], &mut outputs[0]);
         let leading_ones = slopes.ty.shape.iter().take_while(|&&dim| dim == 1).count();
@@ -43,7 +47,7 @@ impl Operator for Prelu {
             while !to.is_empty() {
                 let slopes = &slopes.bytes[at % slopes.bytes.len()..];
                 let (own, rest) = to.split_at_mut(slopes.len().min(to.len()));
-                prelu(Operand::Values(&x.bytes[at..]), Operand::Values(slopes), own);
+                prelu(x.operand(at), Operand::Values(slopes), own);
                 (at, to) = (at + own.len(), rest);
             }
         });

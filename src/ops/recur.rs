@@ -5,11 +5,17 @@ use super::unary::{Function, Unary};
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::ensure;
 use crate::error::Result;
+use crate::kernels::copy::fill_bytes;
 use crate::kernels::fixed_point::{Multiplier, saturate, shift_right, sigmoid, tanh};
+use crate::kernels::pack::Packing;
+use crate::kernels::product::gemv::gemv;
+use crate::kernels::product::panels::{Element, Extent, Panels};
 use crate::kernels::rows::{sum, sum_of_squares};
+use crate::kernels::scratch::{self, size};
 use crate::kernels::unary::floats_in_place;
-use crate::simd::F32x4;
 use crate::tensor::{DType, TensorType};
+use crate::ukernel::{Arithmetic, PANEL};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// An LSTM has the gates input, forget, cell and output, or only the last three. A plain RNN has one.
 ///
@@ -41,6 +47,38 @@ pub struct Fixed {
     pub cell_bits: u32,
     pub to_output: Multiplier,
     pub output_range: [i32; 2],
+}
+
+/// The places of some inputs.
+const WEIGHTS: usize = 1;
+const LAST_OUTPUT: usize = 2;
+const CELLS: usize = 3;
+const PEEPHOLES: usize = 4;
+const GAIN: usize = 5;
+const OFFSET: usize = 6;
+const PROJECTION: usize = 7;
+const PROJECTION_BIAS: usize = 8;
+
+scratch::parts! {
+    struct Scratch {
+        gates,
+        hidden,
+        /// What the products' sums start from.
+        zeros,
+    }
+}
+
+fn scratch_sizes(weights: &TensorType) -> Scratch<usize> {
+    let [gates, outputs] = [0, 1].map(|axis| weights.shape[axis]);
+    let floats = size(&[gates, 4]);
+    Scratch { gates: floats, hidden: floats, zeros: size(&[gates.max(outputs).next_multiple_of(PANEL), 4]) }
+}
+
+/// The pack of a matrix with a row for each value of its product, unless it is empty.
+fn panels(matrix: &TensorType) -> Option<Panels> {
+    let [rows, depth] = *matrix.shape.first_chunk().filter(|_| matrix.count() > 0)?;
+    let columns = Extent { len: rows, stride: depth };
+    Some(Panels::matrices(Element::of(matrix), Arithmetic::Float, 1, Extent { len: depth, stride: 1 }, columns))
 }
 
 impl Operator for Recur {
@@ -80,22 +118,39 @@ impl Operator for Recur {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
         let [all, last, state] = outputs else { return Ok(()) };
-        last.bytes.copy_from_slice(inputs[2].bytes);
-        state.bytes.copy_from_slice(inputs[3].bytes);
-        let (width, [batch, outputs]) = (inputs[1].ty.shape[0], inputs[2].ty.shape.fixed("the state")?);
+        last.bytes.copy_from_slice(inputs[LAST_OUTPUT].bytes);
+        state.bytes.copy_from_slice(inputs[CELLS].bytes);
+        let width = inputs[WEIGHTS].ty.shape[0];
+        let [batch, outputs] = inputs[LAST_OUTPUT].ty.shape.fixed("the state")?;
         let cells = width / self.gates;
-        let (gates, hidden) = bytemuck::cast_slice_mut(scratch).split_at_mut(width);
-        let (gates, hidden) = (&mut *gates, &mut hidden[..cells]);
+        let Scratch { gates, hidden, zeros } = scratch_sizes(inputs[WEIGHTS].ty).cut(scratch);
+        let (gates, hidden) = (cast_slice_mut(gates), &mut cast_slice_mut(hidden)[..cells]);
+        fill_bytes(&[0], zeros);
+        let recurrent = panels(inputs[WEIGHTS].ty).expect("`infer` checked it");
+        let projection = panels(inputs[PROJECTION].ty);
+        // The vector is first rounded in place, as `hybrid` says.
+        let multiply = |panels: &Panels, packed: &[u8], vector: &mut [f32], to: &mut [f32]| {
+            if self.hybrid != Hybrid::Widen {
+                round_to_int8(vector, self.hybrid == Hybrid::Asymmetric);
+            }
+            gemv(panels, packed, cast_slice(zeros), vector, to);
+        };
         let steps = inputs[0].values::<f32>().chunks_exact(width).zip(all.values::<f32>().chunks_exact_mut(outputs));
         for (step, (given, output)) in steps.enumerate() {
             let last = &mut last.values::<f32>()[step % batch * outputs..][..outputs];
             let state = &mut state.values::<f32>()[step % batch * cells..][..cells];
-            self.multiply(inputs[1].values(), last, gates);
+            multiply(&recurrent, inputs[WEIGHTS].bytes, last, gates);
             match &self.fixed {
                 Some(fixed) => self.integer_step(fixed, given, gates, state, last),
                 None => {
                     self.float_step(inputs, given, gates, state, hidden);
-                    self.project(inputs[7].values(), inputs[8].values(), hidden, last);
+                    match &projection {
+                        Some(panels) => {
+                            multiply(panels, inputs[PROJECTION].bytes, hidden, last);
+                            self.finish_projection(inputs[PROJECTION_BIAS].values(), last);
+                        }
+                        None => last.copy_from_slice(hidden),
+                    }
                 }
             }
             output.copy_from_slice(last);
@@ -103,31 +158,31 @@ impl Operator for Recur {
         Ok(())
     }
 
+    fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {
+        matches!(index, WEIGHTS | PROJECTION).then(|| panels(&inputs[index]).map(Packing::Panels))?
+    }
+
     fn scratch(&self, inputs: &[TensorType], _: &[TensorType]) -> usize {
-        inputs[1].shape[0].saturating_mul(8)
+        scratch_sizes(&inputs[WEIGHTS]).total()
     }
 
     fn work(&self, inputs: &[TensorType], _: &[TensorType]) -> u64 {
         /// The functions of a gate, and the calls of a step, in multiply-adds.
         const GATE_WORK: u64 = 32;
         const STEP_WORK: u64 = 256;
-        let (steps, width) = ((inputs[0].shape[0] * inputs[0].shape[1]) as u64, inputs[1].shape[0] as u64);
-        steps.saturating_mul(inputs[1].count() as u64 + inputs[7].count() as u64 + GATE_WORK * width + STEP_WORK)
+        let steps = (inputs[0].shape[0] * inputs[0].shape[1]) as u64;
+        let width = inputs[WEIGHTS].shape[0] as u64;
+        steps.saturating_mul(
+            inputs[WEIGHTS].count() as u64 + inputs[PROJECTION].count() as u64 + GATE_WORK * width + STEP_WORK,
+        )
     }
 }
 
 impl Recur {
-    /// The product of a matrix and a vector, which is first rounded in place as `hybrid` says.
-    fn multiply(&self, matrix: &[f32], vector: &mut [f32], to: &mut [f32]) {
-        if self.hybrid != Hybrid::Widen {
-            round_to_int8(vector, self.hybrid == Hybrid::Asymmetric);
-        }
-        to.iter_mut().zip(matrix.chunks_exact(vector.len())).for_each(|(to, row)| *to = dot(row, vector));
-    }
-
     fn float_step(&self, inputs: &[Input], given: &[f32], gates: &mut [f32], state: &mut [f32], hidden: &mut [f32]) {
         gates.iter_mut().zip(given).for_each(|(gate, given)| *gate += given);
-        let (cells, Unary { function, params }) = (state.len(), self.activation);
+        let cells = state.len();
+        let Unary { function, params } = self.activation;
         if self.gates == 1 {
             hidden.copy_from_slice(gates);
             return floats_in_place(function, params, hidden);
@@ -135,13 +190,15 @@ impl Recur {
         let open = |index: usize, gates: &mut [f32], state: &[f32], function: Function| {
             let own = |input: usize| inputs[input].values::<f32>().get(index * cells..).unwrap_or_default();
             let gate = &mut gates[index * cells..][..cells];
-            gate.iter_mut().zip(own(4).iter().zip(state)).for_each(|(gate, (peephole, cell))| *gate += peephole * cell);
-            if !own(5).is_empty() {
+            gate.iter_mut()
+                .zip(own(PEEPHOLES).iter().zip(state))
+                .for_each(|(gate, (peephole, cell))| *gate += peephole * cell);
+            if !own(GAIN).is_empty() {
                 let mean = sum(gate) / cells as f32;
                 let scale = 1.0 / (sum_of_squares(gate, mean) / cells as f32 + 1e-8).sqrt();
-                gate.iter_mut().zip(own(5)).for_each(|(gate, gain)| *gate = (*gate - mean) * scale * gain);
+                gate.iter_mut().zip(own(GAIN)).for_each(|(gate, gain)| *gate = (*gate - mean) * scale * gain);
             }
-            gate.iter_mut().zip(own(6)).for_each(|(gate, offset)| *gate += offset);
+            gate.iter_mut().zip(own(OFFSET)).for_each(|(gate, offset)| *gate += offset);
             floats_in_place(function, params, gate);
         };
         let forget = self.gates - 3;
@@ -157,21 +214,19 @@ impl Recur {
         hidden.iter_mut().zip(&gates[(forget + 2) * cells..]).for_each(|(hidden, gate)| *hidden *= gate);
     }
 
-    fn project(&self, weights: &[f32], bias: &[f32], hidden: &mut [f32], to: &mut [f32]) {
-        if weights.is_empty() {
-            return to.copy_from_slice(hidden);
-        }
-        self.multiply(weights, hidden, to);
+    fn finish_projection(&self, bias: &[f32], to: &mut [f32]) {
         for (at, to) in to.iter_mut().enumerate() {
             *to = clip(*to + bias.get(at).unwrap_or(&0.0), self.clips[1]);
         }
     }
 
     fn integer_step(&self, fixed: &Fixed, given: &[f32], recurrent: &[f32], state: &mut [f32], to: &mut [f32]) {
-        let (cells, forget) = (state.len(), self.gates - 3);
+        let cells = state.len();
+        let forget = self.gates - 3;
         for (at, (cell, to)) in state.iter_mut().zip(to).enumerate() {
             let gate = |index: usize| {
-                let ([of_input, of_output], at) = (fixed.to_gate[index], index * cells + at);
+                let [of_input, of_output] = fixed.to_gate[index];
+                let at = index * cells + at;
                 saturate(
                     saturate(of_input.apply(given[at] as i32)).saturating_add(of_output.apply(recurrent[at] as i32)),
                 )
@@ -190,16 +245,6 @@ impl Recur {
 /// Only a positive bound clips.
 fn clip(x: f32, bound: f32) -> f32 {
     if bound > 0.0 && x.abs() > bound { bound.copysign(x) } else { x }
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [F32x4::splat(0.0); 4];
-    for (a, b) in a_blocks.iter().zip(b_blocks) {
-        let add = |sum: F32x4, at: usize| F32x4::load_at(a, at).mul_add(F32x4::load_at(b, at), sum);
-        sums = [add(sums[0], 0), add(sums[1], 4), add(sums[2], 8), add(sums[3], 12)];
-    }
-    a_rest.iter().zip(b_rest).fold((sums[0] + sums[1] + sums[2] + sums[3]).sum(), |sum, (a, b)| sum + a * b)
 }
 
 /// Moves each value to the nearest of the 8-bit levels that span them all.

@@ -22,6 +22,10 @@ impl Operator for Reinterpret {
         Ok(vec![TensorType::new(dtype, &[bytes / dtype.size()])?])
     }
 
+    fn alias_offset(&self, _: &[TensorType]) -> Option<usize> {
+        Some(0)
+    }
+
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         copy_bytes(inputs[0].bytes, outputs[0].bytes);
         Ok(())

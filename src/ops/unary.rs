@@ -48,11 +48,15 @@ impl Operator for Unary {
         })])
     }
 
+    fn works_in_place(&self, inputs: &[TensorType]) -> bool {
+        inputs[0].dtype == DType::F32 && !self.function.gives_bool()
+    }
+
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let (Unary { function, params }, x, y) = (*self, inputs[0], &mut outputs[0]);
         if x.ty.dtype == DType::F32 && !function.gives_bool() {
             pool::for_rows(y.bytes, 4, function.work(), &|first, to| {
-                unary::floats(function, params, Operand::Values(&x.bytes[4 * first..]), to)
+                unary::floats(function, params, x.operand(4 * first), to)
             });
             return Ok(());
         }

@@ -110,6 +110,10 @@ impl Operator for View {
         Ok(())
     }
 
+    fn alias_offset(&self, inputs: &[TensorType]) -> Option<usize> {
+        matches!(self.axes[..], [] | [Axis { stride: 1, .. }]).then(|| self.offset * inputs[0].dtype.size())
+    }
+
     fn work(&self, _: &[TensorType], _: &[TensorType]) -> u64 {
         self.shape.count() as u64
     }

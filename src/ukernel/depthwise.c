@@ -1,56 +1,78 @@
 // The tiles of depthwise convolution, over a padded plane of floats that holds sixteen channels of each pixel.
-#include "finish.h"
+#include "epilogue.h"
 
 enum { PIXEL = 64, MAX_WIDTH = 8 };
 
-// `Depthwise` in sys.rs mirrors this. Offsets and steps are in bytes.
+// Offsets and strides are in bytes.
 struct depthwise {
   // It can be read up to the end of each row's last tile.
   const char *plane;
-  // From one output to the next, across and down.
-  size_t step, row_step;
+  // From one output's window to the next in a row, and to the one below.
+  size_t stride, row_stride;
   // A window is runs of three neighbouring taps, then runs of two, then single taps.
   const struct run *runs, *runs_of_two, *single_taps, *runs_end;
   // For each four channels, a vector for each tap.
   const char *weights;
   size_t window_bytes, channels;
   char *out;
-  size_t out_step, width, rows;
-  struct finish finish;
+  size_t out_stride, width, rows;
+  // Without column terms or a residual.
+  struct epilogue epilogue;
 };
+ASSERT_WORD(depthwise, plane, 0);
+ASSERT_WORD(depthwise, stride, 1);
+ASSERT_WORD(depthwise, row_stride, 2);
+ASSERT_WORD(depthwise, runs, 3);
+ASSERT_WORD(depthwise, runs_of_two, 4);
+ASSERT_WORD(depthwise, single_taps, 5);
+ASSERT_WORD(depthwise, runs_end, 6);
+ASSERT_WORD(depthwise, weights, 7);
+ASSERT_WORD(depthwise, window_bytes, 8);
+ASSERT_WORD(depthwise, channels, 9);
+ASSERT_WORD(depthwise, out, 10);
+ASSERT_WORD(depthwise, out_stride, 11);
+ASSERT_WORD(depthwise, width, 12);
+ASSERT_WORD(depthwise, rows, 13);
+ASSERT_WORD(depthwise, epilogue, 14);
+ASSERT_SIZE(depthwise, 21, 16);
 
 #define PIXELS UNROLLED for (int pixel = 0; pixel < width; pixel++)
 
-static __attribute__((noinline)) void store_narrow(char *to, size_t step, const vf *sums, size_t pixels,
-                                                    size_t channels, bool bytes) {
-  ROLLED for (size_t pixel = 0; pixel < pixels; pixel++, to += step) {
+OUTLINE void store_edge(char *to, size_t stride, const vf *sums, size_t pixels, size_t channels, bool bytes) {
+  ROLLED for (size_t pixel = 0; pixel < pixels; pixel++, to += stride) {
     const vf sum = sums[pixel];
-    store_part(to, bytes ? narrow(low_byte(sum), sum, sum, sum) : sum, bytes ? channels : 4 * channels);
+    store_part(to, bytes ? pack_bytes(low_byte(sum), sum, sum, sum) : sum, bytes ? channels : 4 * channels);
   }
 }
 
 // Stores `pixels` of a tile's `width`, for the four channels from `channel`.
-INLINE void finish_tile(int width, const struct depthwise *d, size_t channel, char *out, size_t pixels, vf sums[]) {
-  const struct finish *finish = &d->finish;
-  if (finish->scale) {
-    PIXELS sums[pixel] = multiply_add(sums[pixel], load(finish->scale + channel), load(finish->offset + channel));
+INLINE void store_tile(int width, const struct depthwise *d, size_t channel, char *out, size_t pixels, vf sums[]) {
+  const struct epilogue *epilogue = &d->epilogue;
+  const bool bytes = epilogue->store == STORE_BYTES;
+  EACH_AFFINE(pair) {
+    const vf scale = load(pair + 4 * channel), offset = load(pair + epilogue->vector_bytes + 4 * channel);
+    if (bytes) PIXELS sums[pixel] = requantize(sums[pixel], scale, offset);
+    else PIXELS sums[pixel] = multiply_add(sums[pixel], scale, offset);
   }
-  if (finish->slopes) PIXELS sums[pixel] = leak(sums[pixel], load(finish->slopes + channel));
-  if (finish->has_min) PIXELS sums[pixel] = at_least(sums[pixel], load_splat(&finish->min));
-  if (finish->has_max) PIXELS sums[pixel] = at_most(sums[pixel], load_splat(&finish->max));
+  if (epilogue->slopes) {
+    const vf slopes = load(epilogue->slopes + channel);
+    if (epilogue->slopes_by_abs) PIXELS sums[pixel] = prelu_by_abs(sums[pixel], slopes);
+    else PIXELS sums[pixel] = prelu_by_min(sums[pixel], slopes);
+  }
+  if (epilogue->has_min) PIXELS sums[pixel] = at_least(sums[pixel], load_splat(&epilogue->min));
+  if (epilogue->has_max) PIXELS sums[pixel] = at_most(sums[pixel], load_splat(&epilogue->max));
 
-  const bool bytes = finish->store == STORE_BYTES;
-  const size_t step = d->out_step;
+  const size_t stride = d->out_stride;
   out += bytes ? channel : 4 * channel;
   if (d->channels - channel < 4) {
     vf spilled[MAX_WIDTH];
     PIXELS spilled[pixel] = sums[pixel];
-    store_narrow(out, step, spilled, pixels < (size_t)width ? pixels : (size_t)width, d->channels - channel, bytes);
+    store_edge(out, stride, spilled, pixels < (size_t)width ? pixels : (size_t)width, d->channels - channel, bytes);
   } else if (bytes) {
     UNROLLED for (int first = 0; first < width; first += 4) {
-      const vi words = (vi)narrow(low_byte(sums[first]), low_byte(sums[first + 1]), low_byte(sums[first + 2]),
+      const vi words = (vi)pack_bytes(low_byte(sums[first]), low_byte(sums[first + 1]), low_byte(sums[first + 2]),
                                   low_byte(sums[first + 3]));
-      UNROLLED for (int lane = 0; lane < 4; lane++, out += step) {
+      UNROLLED for (int lane = 0; lane < 4; lane++, out += stride) {
         const int32_t word = words[lane];
         __builtin_memcpy(out, &word, 4);
         if (pixels == (size_t)(first + lane + 1)) return;
@@ -59,54 +81,55 @@ INLINE void finish_tile(int width, const struct depthwise *d, size_t channel, ch
   } else if (pixels >= (size_t)width) {
     PIXELS {
       store(out, sums[pixel]);
-      out = (char *)placed(out, step);
+      out = (char *)opaque_offset(out, stride);
     }
   } else {
     PIXELS {
       store(out, sums[pixel]);
       if (pixels == (size_t)pixel + 1) return;
-      out += step;
+      out += stride;
     }
   }
 }
 
-INLINE void add_runs(int taps, int width, size_t step, const struct run *run, const struct run *end, const char *plane,
+INLINE void add_runs(int taps, int width, size_t stride, const struct run *run, const struct run *end, const char *plane,
                      const char *window, vf sums[]) {
   ROLLED for (; run != end; run++) {
-    const char *data = placed(plane, run->data), *weights = placed(window, run->weights);
+    const char *data = opaque_offset(plane, run->data), *weights = opaque_offset(window, run->weights);
     PIXELS UNROLLED for (int tap = 0; tap < taps; tap++) {
-      sums[pixel] = multiply_add(load(data + pixel * step + tap * PIXEL), load(weights + 16 * tap), sums[pixel]);
+      sums[pixel] = multiply_add(load(data + pixel * stride + tap * PIXEL), load(weights + 16 * tap), sums[pixel]);
     }
   }
 }
 
-// `width` outputs in a row, for all channels. A `stride` of zero is read from `d`, and has single taps only.
-INLINE void tile(int stride, int width, const struct depthwise *d, const char *plane, char *out, size_t pixels) {
-  const size_t step = stride ? (size_t)stride * PIXEL : d->step;
+// `width` outputs in a row, for all channels. If `conv_stride` is zero, `d` has it, and has single taps only.
+INLINE void tile(int conv_stride, int width, const struct depthwise *d, const char *plane, char *out,
+                 size_t pixels) {
+  const size_t stride = conv_stride ? (size_t)conv_stride * PIXEL : d->stride;
   const char *window = d->weights;
   ROLLED for (size_t channel = 0; channel < d->channels; channel += 4, plane += 16, window += d->window_bytes) {
     vf sums[MAX_WIDTH];
-    PIXELS sums[pixel] = load(d->finish.start + 4 * channel);
-    if (stride) add_runs(3, width, step, d->runs, d->runs_of_two, plane, window, sums);
+    PIXELS sums[pixel] = load(d->epilogue.start + 4 * channel);
+    if (conv_stride) add_runs(3, width, stride, d->runs, d->runs_of_two, plane, window, sums);
     if (d->runs_of_two != d->runs_end) {
-      if (stride) add_runs(2, width, step, d->runs_of_two, d->single_taps, plane, window, sums);
-      add_runs(1, width, step, d->single_taps, d->runs_end, plane, window, sums);
+      if (conv_stride) add_runs(2, width, stride, d->runs_of_two, d->single_taps, plane, window, sums);
+      add_runs(1, width, stride, d->single_taps, d->runs_end, plane, window, sums);
     }
-    finish_tile(width, d, channel, out, pixels, sums);
+    store_tile(width, d, channel, out, pixels, sums);
   }
 }
 
-INLINE void tiles(int stride, const struct depthwise *restrict d) {
-  const size_t step = stride ? (size_t)stride * PIXEL : d->step;
+INLINE void tiles(int conv_stride, const struct depthwise *restrict d) {
+  const size_t stride = conv_stride ? (size_t)conv_stride * PIXEL : d->stride;
   ROLLED for (size_t row = 0; row < d->rows; row++) {
-    const char *plane = d->plane + row * d->row_step;
-    char *out = d->out + row * d->width * d->out_step;
+    const char *plane = d->plane + row * d->row_stride;
+    char *out = d->out + row * d->width * d->out_stride;
     size_t done = 0;
-    if (stride) ROLLED for (; done + 4 < d->width; done += 8) {
-      tile(stride, 8, d, plane + done * step, out + done * d->out_step, d->width - done);
+    if (conv_stride) ROLLED for (; done + 4 < d->width; done += 8) {
+      tile(conv_stride, 8, d, plane + done * stride, out + done * d->out_stride, d->width - done);
     }
     ROLLED for (; done < d->width; done += 4) {
-      tile(stride, 4, d, plane + done * step, out + done * d->out_step, d->width - done);
+      tile(conv_stride, 4, d, plane + done * stride, out + done * d->out_stride, d->width - done);
     }
   }
 }

@@ -1,16 +1,13 @@
 // A call of the GEMM tiles. Rows and runs of the left matrix are found through tables, so it serves convolution too.
 #pragma once
 
-#include "finish.h"
+#include "tile.h"
 
-enum { PANEL = 8, UNROLL = 8 };
-
-// `Gemm` in sys.rs mirrors this. Offsets are in bytes.
+// Offsets and strides are in bytes.
 struct gemm {
   const char *data;
-  // The tables with an entry for each row can be read up to the end of the last tile, and repeat the last row there.
+  // It can be read up to the end of the last tile, and repeats the last row there.
   const uint32_t *data_rows;
-  const uint32_t *out_rows;
   // The first `tall_rows` go in tiles of six, and the rest in tiles of four.
   size_t rows, tall_rows;
   // A row is `run_count` runs of `steps` steps.
@@ -18,20 +15,28 @@ struct gemm {
   size_t run_count, steps;
   // Panels of eight columns, each step by step.
   const char *weights;
-  size_t panel_bytes, columns;
+  size_t panel_bytes;
   // For pairs: room for twice `panel_bytes`, and what to subtract from the two weights of a pair.
   char *widened;
   int16_t zero_points[2];
-  // Wasm has no prefetch, so each round of `UNROLL` steps loads a byte that a later tile will need. A panel's tiles
-  // start from its own place, `ahead_stride` after the last one's, and move on by `ahead_step` each time.
-  const char *ahead;
-  size_t ahead_stride, ahead_step;
-  char *out;
-  // If given, floats to add that are laid out like the output.
-  const char *residual;
-  // If given, an integer sum gains its row's term times its column's, and is then multiplied by its row's scale.
-  const int32_t *row_terms;
-  const int32_t *column_terms;
-  const float *row_scales;
-  struct finish finish;
+  // Each panel's tiles prefetch from a place of their own, `prefetch_panel_stride` after the last panel's.
+  const char *prefetch;
+  size_t prefetch_panel_stride, prefetch_stride;
+  struct destination to;
 };
+ASSERT_WORD(gemm, data, 0);
+ASSERT_WORD(gemm, data_rows, 1);
+ASSERT_WORD(gemm, rows, 2);
+ASSERT_WORD(gemm, tall_rows, 3);
+ASSERT_WORD(gemm, runs, 4);
+ASSERT_WORD(gemm, run_count, 5);
+ASSERT_WORD(gemm, steps, 6);
+ASSERT_WORD(gemm, weights, 7);
+ASSERT_WORD(gemm, panel_bytes, 8);
+ASSERT_WORD(gemm, widened, 9);
+ASSERT_WORD(gemm, zero_points, 10);
+ASSERT_WORD(gemm, prefetch, 11);
+ASSERT_WORD(gemm, prefetch_panel_stride, 12);
+ASSERT_WORD(gemm, prefetch_stride, 13);
+ASSERT_WORD(gemm, to, 14);
+ASSERT_SIZE(gemm, 26, 16);

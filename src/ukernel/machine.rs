@@ -1,5 +1,6 @@
 //! Finds out which tiles suit the processor. No choice here changes a result.
 
+#[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
 use super::sys;
 use std::hint::black_box;
 use std::sync::OnceLock;
@@ -29,8 +30,8 @@ impl Arithmetic {
         if self == Arithmetic::Pairs { 16 } else { 32 }
     }
 
-    /// The scratch that the tiles need. They widen a panel of pairs once for all its rows, so that a pack stays small.
-    pub fn spare_bytes(self, panel_bytes: usize) -> usize {
+    /// The scratch that GEMM tiles need. They widen a panel of pairs once for all its rows, so that a pack stays small.
+    pub fn widened_bytes(self, panel_bytes: usize) -> usize {
         if self == Arithmetic::Pairs { panel_bytes.saturating_mul(2) } else { 0 }
     }
 }
@@ -80,7 +81,13 @@ impl Machine {
     pub(super) fn tall_rows(self, arithmetic: Arithmetic, rows: usize) -> usize {
         let is_fused = cfg!(target_feature = "relaxed-simd") && arithmetic != Arithmetic::Pairs;
         let even = if is_fused || self.registers > 16 { rows.next_multiple_of(2) } else { 0 };
-        even.saturating_sub([0, 8, 4][even % 6 / 2])
+        // Tiles of four take what tiles of six would leave, so that at most one row is wasted.
+        let in_tiles_of_four = match even % 6 {
+            0 => 0,
+            2 => 8,
+            _ => 4,
+        };
+        even.saturating_sub(in_tiles_of_four)
     }
 
     pub fn integer_arithmetic(self) -> Arithmetic {
@@ -111,19 +118,4 @@ fn probe_dot() -> Dot {
 #[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
 fn probe_dot() -> Dot {
     Dot::Unusable
-}
-
-pub(super) type Tiles = unsafe extern "C" fn(&sys::Gemm);
-
-/// The tiles of several rows by one panel, and of one row by four panels.
-pub(super) fn tiles(arithmetic: Arithmetic) -> [Tiles; 2] {
-    use sys::*;
-    match arithmetic {
-        Arithmetic::Float => [whippet_gemm_float_down, whippet_gemm_float_across],
-        Arithmetic::Pairs => [whippet_gemm_pairs_down, whippet_gemm_pairs_across],
-        #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
-        Arithmetic::Quads => [whippet_gemm_quads_down, whippet_gemm_quads_across],
-        #[allow(unreachable_patterns)]
-        _ => unreachable!("the probe finds no dot product in this build"),
-    }
 }

@@ -1,66 +1,138 @@
-//! The C tiles' entry points. Their structs are documented in finish.h, gemm.h and depthwise.c.
+//! The C tiles' entry points and their structs. The C documents each field, and asserts the same layouts.
 
-#[repr(C)]
-pub struct Finish {
-    pub start: *const u32,
-    pub scale: *const f32,
-    pub offset: *const f32,
-    pub slopes: *const f32,
-    pub min: f32,
-    pub max: f32,
-    pub has_min: bool,
-    pub has_max: bool,
-    pub store: u32,
+use bytemuck::{Pod, Zeroable};
+use std::mem::offset_of;
+
+/// A place or a size, in words as wide as a pointer and then in bytes.
+const fn at(words: usize, bytes: usize) -> usize {
+    words * size_of::<usize>() + bytes
 }
 
-#[repr(C)]
-pub struct Gemm {
-    pub data: *const u8,
-    pub data_rows: *const u32,
-    pub out_rows: *const u32,
-    pub rows: usize,
-    pub tall_rows: usize,
-    pub runs: *const [u32; 2],
-    pub run_count: usize,
-    pub steps: usize,
-    pub weights: *const u8,
-    pub panel_bytes: usize,
-    pub columns: usize,
-    pub widened: *mut u8,
-    pub zero_points: [i16; 2],
-    pub ahead: *const u8,
-    pub ahead_stride: usize,
-    pub ahead_step: usize,
-    pub out: *mut u8,
-    pub residual: *const u8,
-    pub row_terms: *const i32,
-    pub column_terms: *const i32,
-    pub row_scales: *const f32,
-    pub finish: Finish,
+/// Defines C structs, each with its size and its fields' offsets.
+macro_rules! structs {
+    ($(#[size($size:expr)] struct $name:ident { $($field:ident: $type:ty = $offset:expr,)* })*) => {$(
+        #[repr(C)]
+        pub struct $name {
+            $(pub $field: $type,)*
+        }
+
+        const _: () = assert!(size_of::<$name>() == $size $(&& offset_of!($name, $field) == $offset)*);
+    )*};
 }
 
+/// A stretch of a sum that is contiguous in both the data and the weights: its byte offsets in them.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Depthwise {
-    pub plane: *const f32,
-    pub step: usize,
-    pub row_step: usize,
-    pub runs: [*const [u32; 2]; 4],
-    pub weights: *const f32,
-    pub window_bytes: usize,
-    pub channels: usize,
-    pub out: *mut u8,
-    pub out_step: usize,
-    pub width: usize,
-    pub rows: usize,
-    pub finish: Finish,
+pub struct Run {
+    pub data: u32,
+    pub weights: u32,
+}
+
+const _: () = assert!(size_of::<Run>() == 8 && offset_of!(Run, weights) == 4);
+
+// SAFETY: it is two integers, without padding.
+unsafe impl Zeroable for Run {}
+// SAFETY: as above.
+unsafe impl Pod for Run {}
+
+structs! {
+    #[size(at(7, 16))]
+    struct Epilogue {
+        start: *const u32 = at(0, 0),
+        column_terms: *const i32 = at(1, 0),
+        affine: *const f32 = at(2, 0),
+        affine_end: *const f32 = at(3, 0),
+        vector_bytes: usize = at(4, 0),
+        residual: *const u8 = at(5, 0),
+        slopes: *const f32 = at(6, 0),
+        min: f32 = at(7, 0),
+        max: f32 = at(7, 4),
+        has_min: bool = at(7, 8),
+        has_max: bool = at(7, 9),
+        slopes_by_abs: bool = at(7, 10),
+        store: u32 = at(7, 12),
+    }
+
+    #[size(at(12, 16))]
+    struct Destination {
+        out: *mut u8 = at(0, 0),
+        rows: *const u32 = at(1, 0),
+        columns: usize = at(2, 0),
+        row_terms: *const i32 = at(3, 0),
+        row_scales: *const f32 = at(4, 0),
+        epilogue: Epilogue = at(5, 0),
+    }
+
+    #[size(at(26, 16))]
+    struct Gemm {
+        data: *const u8 = at(0, 0),
+        data_rows: *const u32 = at(1, 0),
+        rows: usize = at(2, 0),
+        tall_rows: usize = at(3, 0),
+        runs: *const Run = at(4, 0),
+        run_count: usize = at(5, 0),
+        steps: usize = at(6, 0),
+        weights: *const u8 = at(7, 0),
+        panel_bytes: usize = at(8, 0),
+        widened: *mut u8 = at(9, 0),
+        zero_points: [i16; 2] = at(10, 0),
+        prefetch: *const u8 = at(11, 0),
+        prefetch_panel_stride: usize = at(12, 0),
+        prefetch_stride: usize = at(13, 0),
+        to: Destination = at(14, 0),
+    }
+
+    #[size(at(29, 16))]
+    struct Winograd {
+        image: *const u8 = at(0, 0),
+        pixel_bytes: usize = at(1, 0),
+        row_bytes: usize = at(2, 0),
+        corners: *const u32 = at(3, 0),
+        patches: usize = at(4, 0),
+        tall_patches: usize = at(5, 0),
+        padded_patches: usize = at(6, 0),
+        weights: *const u8 = at(7, 0),
+        weights_end: *const u8 = at(8, 0),
+        panel_bytes: usize = at(9, 0),
+        zero_points: [i16; 2] = at(10, 0),
+        prefetch_stride: usize = at(11, 0),
+        data: *mut u8 = at(12, 0),
+        point_stride: usize = at(13, 0),
+        patch_stride: usize = at(14, 0),
+        filter: *mut u8 = at(15, 0),
+        sums: *mut u8 = at(16, 0),
+        to: Destination = at(17, 0),
+    }
+
+    #[size(at(21, 16))]
+    struct Depthwise {
+        plane: *const f32 = at(0, 0),
+        stride: usize = at(1, 0),
+        row_stride: usize = at(2, 0),
+        runs: *const Run = at(3, 0),
+        runs_of_two: *const Run = at(4, 0),
+        single_taps: *const Run = at(5, 0),
+        runs_end: *const Run = at(6, 0),
+        weights: *const f32 = at(7, 0),
+        window_bytes: usize = at(8, 0),
+        channels: usize = at(9, 0),
+        out: *mut u8 = at(10, 0),
+        out_stride: usize = at(11, 0),
+        width: usize = at(12, 0),
+        rows: usize = at(13, 0),
+        epilogue: Epilogue = at(14, 0),
+    }
 }
 
 unsafe extern "C" {
-    pub fn whippet_gemm_float_down(call: &Gemm);
-    pub fn whippet_gemm_float_across(call: &Gemm);
-    pub fn whippet_gemm_narrow(call: &Gemm);
-    pub fn whippet_gemm_pairs_down(call: &Gemm);
-    pub fn whippet_gemm_pairs_across(call: &Gemm);
+    pub fn whippet_gemm_float(call: &Gemm);
+    pub fn whippet_gemv_float(call: &Gemm);
+    pub fn whippet_gemm_few_columns(call: &Gemm);
+    pub fn whippet_gemm_pairs(call: &Gemm);
+    pub fn whippet_gemv_pairs(call: &Gemm);
+
+    pub fn whippet_winograd_float(call: &Winograd);
+    pub fn whippet_winograd_pairs(call: &Winograd);
 
     pub fn whippet_depthwise_stride1(call: &Depthwise);
     pub fn whippet_depthwise_stride2(call: &Depthwise);
@@ -69,8 +141,8 @@ unsafe extern "C" {
 
 #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
 unsafe extern "C" {
-    pub fn whippet_gemm_quads_down(call: &Gemm);
-    pub fn whippet_gemm_quads_across(call: &Gemm);
+    pub fn whippet_gemm_quads(call: &Gemm);
+    pub fn whippet_gemv_quads(call: &Gemm);
     pub fn whippet_dot_quads(weights: &[i8; 16], data: &[u8; 16]) -> i32;
 }
 

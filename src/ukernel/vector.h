@@ -6,9 +6,11 @@
 #include <stdint.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline, unused))
 
 typedef float vf __attribute__((vector_size(16)));
 typedef int32_t vi __attribute__((vector_size(16)));
+typedef uint32_t vu __attribute__((vector_size(16)));
 typedef int16_t vs __attribute__((vector_size(16)));
 
 INLINE vf load(const void *from) {
@@ -21,6 +23,8 @@ INLINE void store(void *to, vf lanes) { __builtin_memcpy(to, &lanes, 16); }
 
 INLINE vf to_float(vf integers) { return __builtin_convertvector((vi)integers, vf); }
 
+INLINE vf choose(vi mask, vf set, vf clear) { return (vf)((mask & (vi)set) | (~mask & (vi)clear)); }
+
 #ifdef __wasm_simd128__
 #include <wasm_simd128.h>
 
@@ -30,6 +34,8 @@ INLINE vf to_float(vf integers) { return __builtin_convertvector((vi)integers, v
 
 INLINE vf load_splat(const void *from) { return (vf)wasm_v128_load32_splat(from); }
 INLINE vf load_widened(const void *bytes) { return (vf)wasm_i16x8_load8x8(bytes); }
+INLINE vf absolute(vf lanes) { return (vf)wasm_f32x4_abs((v128_t)lanes); }
+INLINE bool all_set(vi mask) { return wasm_i32x4_all_true((v128_t)mask); }
 INLINE vf dot_pairs(vf a, vf b, vf sum) { return (vf)((vi)sum + (vi)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b)); }
 
 #if defined(__wasm_relaxed_simd__) && __clang_major__ >= 22
@@ -39,7 +45,7 @@ INLINE vf at_least(vf lanes, vf bound) { return (vf)wasm_f32x4_pmax((v128_t)lane
 INLINE vf at_most(vf lanes, vf bound) { return (vf)wasm_f32x4_pmin((v128_t)lanes, (v128_t)bound); }
 
 // The lanes, each from 0 to 255, as 16 bytes.
-INLINE vf narrow(vf a, vf b, vf c, vf d) {
+INLINE vf pack_bytes(vf a, vf b, vf c, vf d) {
   return (vf)wasm_u8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4((v128_t)a, (v128_t)b),
                                      wasm_i16x8_narrow_i32x4((v128_t)c, (v128_t)d));
 }
@@ -49,7 +55,6 @@ INLINE vf narrow(vf a, vf b, vf c, vf d) {
 #define ROLLED
 #define OPAQUE(pointer)
 
-typedef uint32_t vu __attribute__((vector_size(16)));
 typedef uint8_t vb __attribute__((vector_size(16)));
 
 INLINE vf load_splat(const void *from) {
@@ -64,7 +69,8 @@ INLINE vf load_widened(const void *bytes) {
   return (vf)lanes;
 }
 
-INLINE vf choose(vi mask, vf set, vf clear) { return (vf)((mask & (vi)set) | (~mask & (vi)clear)); }
+INLINE vf absolute(vf lanes) { return (vf)((vi)lanes & 0x7fffffff); }
+INLINE bool all_set(vi mask) { return mask[0] && mask[1] && mask[2] && mask[3]; }
 INLINE vf at_least(vf lanes, vf bound) { return choose(lanes < bound, bound, lanes); }
 INLINE vf at_most(vf lanes, vf bound) { return choose(bound < lanes, bound, lanes); }
 
@@ -74,7 +80,7 @@ INLINE vf dot_pairs(vf a, vf b, vf sum) {
   return (vf)lanes;
 }
 
-INLINE vf narrow(vf a, vf b, vf c, vf d) {
+INLINE vf pack_bytes(vf a, vf b, vf c, vf d) {
   const vi all[4] = {(vi)a, (vi)b, (vi)c, (vi)d};
   vb bytes = {0};
   for (int at = 0; at < 16; at++) bytes[at] = (uint8_t)all[at / 4][at % 4];
@@ -94,7 +100,7 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
 INLINE vf multiply_add(vf a, vf b, vf sum) { return a * b + sum; }
 
 #ifndef __wasm__
-// Native tests choose among the behaviours that engines have: see `Dot` in mod.rs.
+// Native tests choose among the behaviours that engines have: see `Dot` in machine.rs.
 enum { DOT_SIGNED, DOT_UNSIGNED, DOT_SATURATING };
 extern int whippet_emulated_dot;
 
@@ -115,7 +121,7 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
 #endif
 
 // An address whose history is hidden from LLVM, which then keeps constant offsets from it in the loads and stores.
-INLINE const char *placed(const void *start, size_t bytes) {
+INLINE const char *opaque_offset(const void *start, size_t bytes) {
   const char *address = (const char *)start + bytes;
   OPAQUE(address);
   return address;

@@ -138,7 +138,7 @@ pub fn random_window_axis(random: &mut Random, input: usize, size: usize) -> Win
 }
 
 /// Each tap of the window at `[image, y, x]` that is inside the input, with the index of its pixel.
-fn window(window_axes: [WindowAxis; 2], size: [usize; 2], input: [usize; 2], at: &[usize]) -> Vec<(usize, usize)> {
+pub fn window(window_axes: [WindowAxis; 2], size: [usize; 2], input: [usize; 2], at: &[usize]) -> Vec<(usize, usize)> {
     let place = |axis: usize, tap: usize| {
         let WindowAxis { stride, dilation, padding, .. } = window_axes[axis];
         (at[axis + 1] * stride + tap * dilation).checked_sub(padding).filter(|&place| place < input[axis])

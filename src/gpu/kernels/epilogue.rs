@@ -65,17 +65,11 @@ pub fn add(
     let mut values = values.into_iter();
     let mut next = || values.next().expect("`infer` counts the operands");
     let mut body = String::new();
-    for (is_given, sign) in [(epilogue.scale, '*'), (epilogue.bias, '+')] {
-        if is_given {
-            body += &format!("r {sign}= {};\n", next());
-        }
-    }
-    body += &format!("r = {};\n", clamped(shader, "r", epilogue.clamp));
-    for stage in &epilogue.stages {
+    for stage in epilogue.list() {
         let operand = if stage.has_operand() { next() } else { "r".into() };
         let (result, swapped) = match stage {
-            Stage::Unary(op) => (unary(shader, op, DType::F32)?, false),
-            Stage::Binary { op, swapped } => (clamped(shader, binary(op.function, DType::F32)?, op.clamp), *swapped),
+            Stage::Unary(op) => (unary(shader, &op, DType::F32)?, false),
+            Stage::Binary { op, swapped } => (clamped(shader, binary(op.function, DType::F32)?, op.clamp), swapped),
             Stage::Prelu => (PRELU.into(), false),
             Stage::Lookup => bail!(Unsupported, "{QUANTIZED}"),
         };

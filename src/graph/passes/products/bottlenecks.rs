@@ -3,11 +3,9 @@
 use super::super::rewriter::Rewriter;
 use crate::error::Result;
 use crate::graph::{Node, Tensor};
-use crate::ops::binary::UNBOUNDED;
 use crate::ops::bottleneck::{Bottleneck, Part};
 use crate::ops::conv::Conv;
-use crate::ops::epilogue::{Hybrid, Stage};
-use crate::ops::unary::Function::{Elu, Gelu, GeluTanh, HardSwish, Swish, Tanh};
+use crate::ops::epilogue::Hybrid;
 use crate::ops::{MAX_INPUTS, Op};
 use crate::tensor::DType;
 
@@ -44,17 +42,11 @@ fn part<T: Clone>(op: &T, node: &Node, inputs: &mut Vec<Tensor>) -> Box<Part<T>>
     })
 }
 
-/// The stages that the tiles leave also run on the depthwise convolution's padding, which must stay zero.
-fn keeps_padding_zero(conv: &Conv, node: &Node) -> bool {
-    match &conv.epilogue.stages[..] {
-        [Stage::Prelu] => {
-            let channels = node.outputs[0].ty.shape.channels();
-            conv.epilogue.clamp == UNBOUNDED && node.inputs.last().is_some_and(|slopes| slopes.ty.count() <= channels)
-        }
-        rest => rest.iter().all(|stage| {
-            matches!(stage, Stage::Unary(op) if matches!(op.function, Elu | Gelu | GeluTanh | HardSwish | Swish | Tanh))
-        }),
-    }
+/// An expansion's stages work on floats in the depthwise convolution's plane, where a pixel's place is not known.
+fn stages_suit_plane(conv: &Conv, node: &Node) -> bool {
+    let channels = node.outputs[0].ty.shape.channels();
+    let is_by_channel = node.inputs[2..].iter().all(|operand| operand.ty.count() <= channels);
+    conv.epilogue.stages.is_empty() || (conv.epilogue.output.is_none() && is_by_channel)
 }
 
 fn with_expansion(rewriter: &Rewriter, node: &Node) -> Option<(Bottleneck, Vec<Tensor>)> {
@@ -66,7 +58,7 @@ fn with_expansion(rewriter: &Rewriter, node: &Node) -> Option<(Bottleneck, Vec<T
     let suits = before.outputs[0].ty == image.ty
         && node.outputs[0].ty.shape.channels() == channels
         && before.inputs[0].ty.shape.channels() <= channels
-        && keeps_padding_zero(conv, before);
+        && stages_suit_plane(conv, before);
     suits.then(|| {
         let mut inputs = vec![before.inputs[0]];
         let expand = Some(part(conv, before, &mut inputs));

@@ -5,7 +5,8 @@ use crate::ops::Op;
 use crate::ops::winograd::Winograd;
 
 pub fn choose(graph: &mut Graph) {
-    // A convolution of integers is a float one and a cast. Summed directly it is exact, and the cast relies on that.
+    // An int32 image with float weights gives a float convolution and a cast, which needs whole sums to be exact.
+    // Direct sums are, up to 2^24, while Winograd's larger intermediates round sooner.
     let mut is_cast = vec![false; graph.values.len()];
     for node in graph.nodes.iter().filter(|node| matches!(node.op, Op::Cast(_))) {
         is_cast[node.inputs[0].id] = true;

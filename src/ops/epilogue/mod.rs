@@ -1,12 +1,20 @@
-//! What happens to a sum of products before it is stored.
+//! What happens to a sum of products before it is stored: one list of element-wise stages.
+//!
+//! On the CPU, tiles run the head of the list in registers, and the rest is a sweep over each block of the output.
 
-use super::binary::{Binary, UNBOUNDED};
+mod prepared;
+mod sweep;
+mod vectors;
+
+pub(super) use prepared::{PreparedEpilogue, Producer};
+
+use super::binary::{Binary, Function, UNBOUNDED};
 use super::lookup::Lookup;
 use super::prelu::Prelu;
 use super::unary::Unary;
 use super::{Op, Operator, expect_dtype};
 use crate::error::Result;
-use crate::kernels::feed::Source;
+use crate::kernels::product::conversion::{Conversion, DataKind};
 use crate::tensor::{DType, Quant, TensorType};
 use crate::{ensure, error};
 
@@ -85,12 +93,12 @@ crate::named_enum! {
 
 impl Hybrid {
     /// How the data reaches the tiles.
-    pub(super) fn source(self, data: &TensorType, weights: &TensorType, per_pixel: bool) -> Source {
+    pub(super) fn conversion(self, data: &TensorType, weights: &TensorType, per_pixel: bool) -> Conversion {
         let is_symmetric = weights.dtype == DType::I8 && weights.quant.is_none_or(|quant| quant.zero_point == 0);
         if data.dtype == DType::F32 && is_symmetric && self != Hybrid::Widen {
-            return Source::Dynamic { asymmetric: self == Hybrid::Asymmetric, per_pixel };
+            return Conversion::new(DataKind::Dynamic { asymmetric: self == Hybrid::Asymmetric, per_pixel });
         }
-        Source::of(data)
+        Conversion::new(DataKind::of(data))
     }
 }
 
@@ -109,10 +117,19 @@ fn check_quantization(dtype: DType, quant: Option<Quant>, what: &str) -> Result<
 }
 
 impl Epilogue {
+    /// All that it does, in order. With a quantized output, the scale, the bias and the clamp act on real values.
+    pub fn list(&self) -> impl Iterator<Item = Stage> {
+        let binary = |function| Stage::Binary { op: Binary::new(function), swapped: false };
+        let own = [
+            self.scale.then_some(binary(Function::Mul)),
+            self.bias.then_some(binary(Function::Add)),
+            (self.clamp != UNBOUNDED).then_some(Stage::Unary(Unary::clamp(self.clamp))),
+        ];
+        own.into_iter().flatten().chain(self.stages.iter().copied())
+    }
+
     pub fn operands(&self) -> usize {
-        usize::from(self.scale)
-            + usize::from(self.bias)
-            + self.stages.iter().filter(|stage| stage.has_operand()).count()
+        self.list().filter(Stage::has_operand).count()
     }
 
     /// The type that the tiles write, before the stages.
@@ -124,7 +141,8 @@ impl Epilogue {
     /// Checks the types of all of a product's inputs, and gives that of its output.
     pub(super) fn infer(&self, inputs: &[TensorType], dims: &[usize]) -> Result<TensorType> {
         const ELEMENTS: [DType; 3] = [DType::F32, DType::I8, DType::U8];
-        let ([data, weights], mut value) = (factors(inputs)?, self.stored(dims)?);
+        let [data, weights] = factors(inputs)?;
+        let mut value = self.stored(dims)?;
         for (ty, what) in [(data, "the data"), (weights, "the weights"), (&value, "the output")] {
             expect_dtype(ty, &ELEMENTS, what)?;
             check_quantization(ty.dtype, ty.quant, what)?;
@@ -141,7 +159,8 @@ impl Epilogue {
         let expected = 2 + self.operands();
         ensure!(inputs.len() == expected, InvalidInput, "expected {expected} inputs, but got {}", inputs.len());
 
-        let (mut operands, channels) = (inputs[2..].iter(), value.shape.channels());
+        let mut operands = inputs[2..].iter();
+        let channels = value.shape.channels();
         let bias_dtype = if is_quantized { DType::I32 } else { DType::F32 };
         for (is_given, dtype, what) in [(self.scale, DType::F32, "the scales"), (self.bias, bias_dtype, "the bias")] {
             if let Some(operand) = if is_given { operands.next() } else { None } {

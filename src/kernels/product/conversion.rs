@@ -3,14 +3,15 @@
 //! Bytes are first made unsigned. A tile then takes them as 16-bit values, as they are, or less 128, as its dot product
 //! requires; zero points are corrected for afterwards.
 
-use super::copy::{copy_bytes, fill_bytes};
+use crate::kernels::copy::{copy_bytes, fill_bytes};
 use crate::simd::{F32x4, I16x8, I32x4, U8x16};
 use crate::tensor::{DType, TensorType};
 use crate::ukernel::{Arithmetic, Dot, Machine, ROUNDER};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
+/// How the left side of a product is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum DataKind {
     Floats,
     /// `flip` makes a stored byte unsigned, as the zero point is.
     Bytes {
@@ -24,40 +25,42 @@ pub enum Source {
     },
 }
 
-impl Source {
-    pub fn of(ty: &TensorType) -> Source {
+impl DataKind {
+    pub fn of(ty: &TensorType) -> DataKind {
         let flip = if ty.dtype == DType::I8 { 0x80 } else { 0 };
         match ty.dtype {
-            DType::F32 => Source::Floats,
-            _ => Source::Bytes { flip, zero_point: ty.quant.map_or(0, |quant| quant.zero_point) as u8 ^ flip },
+            DType::F32 => DataKind::Floats,
+            _ => DataKind::Bytes { flip, zero_point: ty.quant.map_or(0, |quant| quant.zero_point) as u8 ^ flip },
         }
     }
 
+    /// The bytes of one stored value.
     pub fn width(self) -> usize {
-        if matches!(self, Source::Bytes { .. }) { 1 } else { 4 }
+        if matches!(self, DataKind::Bytes { .. }) { 1 } else { 4 }
     }
 }
 
 /// The quantization of some values, with an unsigned zero point.
 #[derive(Clone, Copy)]
-pub struct Range {
+pub struct DataQuant {
     pub scale: f32,
     pub zero_point: u8,
 }
 
+/// From a kind of data to what this processor's tiles read.
 #[derive(Clone, Copy, Debug)]
-pub struct Feed {
-    pub source: Source,
+pub struct Conversion {
+    pub kind: DataKind,
     pub arithmetic: Arithmetic,
     /// 128 if the tile reads signed bytes, otherwise 0.
     shift: u8,
 }
 
-impl Feed {
-    pub fn new(source: Source) -> Feed {
+impl Conversion {
+    pub fn new(kind: DataKind) -> Conversion {
         let machine = Machine::get();
-        let arithmetic = if source == Source::Floats { Arithmetic::Float } else { machine.integer_arithmetic() };
-        Feed { source, arithmetic, shift: if machine.dot == Dot::Signed { 0x80 } else { 0 } }
+        let arithmetic = if kind == DataKind::Floats { Arithmetic::Float } else { machine.integer_arithmetic() };
+        Conversion { kind, arithmetic, shift: if machine.dot == Dot::Signed { 0x80 } else { 0 } }
     }
 
     /// The bytes of one value as the tile reads it.
@@ -66,39 +69,40 @@ impl Feed {
     }
 
     /// Whether the tile can read the data where it is.
-    pub fn is_direct(&self) -> bool {
-        match self.source {
-            Source::Floats => true,
-            Source::Bytes { flip, .. } => self.arithmetic == Arithmetic::Quads && flip == self.shift,
-            Source::Dynamic { .. } => false,
+    pub fn is_identity(&self) -> bool {
+        match self.kind {
+            DataKind::Floats => true,
+            DataKind::Bytes { flip, .. } => self.arithmetic == Arithmetic::Quads && flip == self.shift,
+            DataKind::Dynamic { .. } => false,
         }
     }
 
     /// What the tile reads for a real zero.
-    pub fn zero(&self, range: Range) -> i32 {
-        i32::from(range.zero_point) - i32::from(self.shift)
+    pub fn zero(&self, quant: DataQuant) -> i32 {
+        i32::from(quant.zero_point) - i32::from(self.shift)
     }
 
-    /// The quantization of `values`. Only a dynamic source looks at them.
-    pub fn range(&self, values: &[u8]) -> Range {
-        match self.source {
-            Source::Floats => Range { scale: 1.0, zero_point: 0 },
-            Source::Bytes { zero_point, .. } => Range { scale: 1.0, zero_point },
-            Source::Dynamic { asymmetric, .. } => dynamic_range(cast_slice(values), asymmetric),
+    /// The quantization of `values`. Only dynamic data looks at them.
+    pub fn quant(&self, values: &[u8]) -> DataQuant {
+        match self.kind {
+            DataKind::Floats => DataQuant { scale: 1.0, zero_point: 0 },
+            DataKind::Bytes { zero_point, .. } => DataQuant { scale: 1.0, zero_point },
+            DataKind::Dynamic { asymmetric, .. } => dynamic_quant(cast_slice(values), asymmetric),
         }
     }
 
-    pub fn pad(&self, range: Range, to: &mut [u8]) {
-        let zero = if self.source == Source::Floats { 0 } else { self.zero(range) };
+    /// Fills `to` with real zeros.
+    pub fn pad(&self, quant: DataQuant, to: &mut [u8]) {
+        let zero = if self.kind == DataKind::Floats { 0 } else { self.zero(quant) };
         fill_bytes(&zero.to_le_bytes()[..self.width()], to);
     }
 
-    pub fn convert(&self, range: Range, from: &[u8], to: &mut [u8]) {
+    pub fn convert(&self, quant: DataQuant, from: &[u8], to: &mut [u8]) {
         let pairs = self.arithmetic == Arithmetic::Pairs;
         let shift = U8x16::splat(self.shift);
-        match self.source {
-            Source::Floats => copy_bytes(from, to),
-            Source::Bytes { flip, .. } => {
+        match self.kind {
+            DataKind::Floats => copy_bytes(from, to),
+            DataKind::Bytes { flip, .. } => {
                 let flip = U8x16::splat(flip);
                 if pairs {
                     by_blocks(from, cast_slice_mut(to), |bytes| widen(U8x16::load(bytes) ^ flip));
@@ -106,12 +110,13 @@ impl Feed {
                     by_blocks(from, to, |bytes| (U8x16::load(bytes) ^ flip ^ shift).to_array());
                 }
             }
-            Source::Dynamic { .. } => {
-                let (inverse, offset) = (F32x4::splat(1.0 / range.scale), f32::from(range.zero_point));
-                let (offset, rounder) = (F32x4::splat(ROUNDER + offset), F32x4::splat(ROUNDER).to_bits());
+            DataKind::Dynamic { .. } => {
+                let inverse = F32x4::splat(1.0 / quant.scale);
+                let offset = F32x4::splat(ROUNDER + f32::from(quant.zero_point));
+                let rounder = F32x4::splat(ROUNDER).to_bits();
                 let quantize = |floats: &[f32; 16]| {
-                    let steps = |at| (F32x4::load_at(floats, at) * inverse + offset).to_bits() - rounder;
-                    steps(0).narrow(steps(4)).narrow(steps(8).narrow(steps(12)))
+                    let four = |at| (F32x4::load_at(floats, at) * inverse + offset).to_bits() - rounder;
+                    four(0).narrow(four(4)).narrow(four(8).narrow(four(12)))
                 };
                 if pairs {
                     by_blocks(cast_slice(from), cast_slice_mut(to), |floats| widen(quantize(floats)));
@@ -153,7 +158,8 @@ fn by_blocks<A: Copy + Default, B: Copy>(from: &[A], to: &mut [B], map: impl Fn(
 /// The sum of the bytes, each taken as unsigned after `flip`.
 pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
     let (vectors, tail) = bytes.as_chunks();
-    let (mut sums, flips) = (I32x4::splat(0), U8x16::splat(flip));
+    let flips = U8x16::splat(flip);
+    let mut sums = I32x4::splat(0);
     for vector in vectors {
         sums = sums + (U8x16::load(vector) ^ flips).add_pairs().add_pairs();
     }
@@ -163,7 +169,7 @@ pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
 }
 
 /// LiteRT's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.
-fn dynamic_range(values: &[f32], asymmetric: bool) -> Range {
+fn dynamic_quant(values: &[f32], asymmetric: bool) -> DataQuant {
     let zero = F32x4::splat(0.0);
     let (mut low, mut high, mut poison) = (zero, zero, zero);
     let (blocks, tail) = values.as_chunks::<16>();
@@ -186,15 +192,15 @@ fn dynamic_range(values: &[f32], asymmetric: bool) -> Range {
         false => (high.max(-low) / 127.0, 128),
     };
     match scale {
-        _ if poison.sum().is_nan() || !scale.is_finite() => Range { scale: f32::NAN, zero_point },
-        _ if scale < f32::MIN_POSITIVE => Range { scale: 1.0, zero_point: 128 },
-        _ => Range { scale, zero_point },
+        _ if poison.sum().is_nan() || !scale.is_finite() => DataQuant { scale: f32::NAN, zero_point },
+        _ if scale < f32::MIN_POSITIVE => DataQuant { scale: 1.0, zero_point: 128 },
+        _ => DataQuant { scale, zero_point },
     }
 }
 
-/// Sixteen bytes as floats, in steps from the zero point.
+/// Sixteen bytes less their zero point, as floats.
 #[inline(always)]
-pub fn bytes_to_steps(bytes: U8x16, flip: U8x16, zero_point: I16x8) -> [F32x4; 4] {
+pub fn center_bytes(bytes: U8x16, flip: U8x16, zero_point: I16x8) -> [F32x4; 4] {
     let [low, high] = (bytes ^ flip).widen();
     let ([a, b], [c, d]) = ((low - zero_point).widen(), (high - zero_point).widen());
     [a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]
