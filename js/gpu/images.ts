@@ -47,31 +47,59 @@ function parameters(job: Job, port: Port, { range }: Image, target: number[]): G
   return { buffer: job.keep(buffer) };
 }
 
-function snapshot(video: VideoFrame & HTMLVideoElement): OffscreenCanvas {
-  const canvas = new OffscreenCanvas(video.videoWidth ?? video.displayWidth, video.videoHeight ?? video.displayHeight);
-  canvas.getContext('2d')!.drawImage(video, 0, 0);
+/** The source, drawn at this width and height. */
+function drawn(source: CanvasImageSource, [width, height]: number[]): OffscreenCanvas {
+  const canvas = new OffscreenCanvas(width!, height!);
+  canvas.getContext('2d')!.drawImage(source, 0, 0, width!, height!);
   return canvas;
 }
 
-/** A video is read where it is, if the browser can do that. Another image is first copied to a texture. */
-function open(job: Job, image: unknown): [GPUBindingResource, number] {
+/** Whether the browser chose among sources. The natural size is then divided by a density, which nothing tells. */
+const isResponsive = (image: HTMLImageElement): boolean =>
+  image.srcset !== '' || kindOf(image.parentElement) === 'HTMLPictureElement';
+
+function copyToTexture(job: Job, image: unknown): GPUTexture {
   const { device } = job.gpu;
-  if (VIDEOS.includes(kindOf(image))) {
-    try {
-      return [device.importExternalTexture({ source: image as VideoFrame }), TEXELS.external];
-    } catch {
-      // Chromium refuses when it composites in software. A frame that is itself at fault fails here again.
-      return open(job, snapshot(image as VideoFrame & HTMLVideoElement));
-    }
-  }
-  let texture = image as GPUTexture;
-  if (STILLS.includes(kindOf(image))) {
-    const source = image as HTMLImageElement;
-    const size = [source.naturalWidth ?? source.width, source.naturalHeight ?? source.height];
-    const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_DST | GPUTextureUsage.RENDER_ATTACHMENT;
-    texture = job.keep(device.createTexture({ size, format: 'rgba8unorm', usage }));
+  const source = image as HTMLImageElement;
+  const size = [source.naturalWidth ?? source.width, source.naturalHeight ?? source.height];
+  const usage = GPUTextureUsage.TEXTURE_BINDING | GPUTextureUsage.COPY_DST | GPUTextureUsage.RENDER_ATTACHMENT;
+  const texture = job.keep(device.createTexture({ size, format: 'rgba8unorm', usage }));
+  if (kindOf(image) === 'ImageData') {
+    // Firefox takes no ImageData as an external image.
+    device.queue.writeTexture({ texture }, srgbBytes(image as ImageData), { bytesPerRow: 4 * source.width }, size);
+  } else {
     device.queue.copyExternalImageToTexture({ source }, { texture }, size);
   }
+  return texture;
+}
+
+/** A canvas converts pixels of another color space or depth. */
+function srgbBytes(pixels: ImageData): ImageData['data'] {
+  const { data, width, height, colorSpace } = pixels;
+  if (colorSpace !== 'display-p3' && data.BYTES_PER_ELEMENT === 1) return data;
+  const context = new OffscreenCanvas(width, height).getContext('2d')!;
+  context.putImageData(pixels, 0, 0);
+  return context.getImageData(0, 0, width, height).data;
+}
+
+/** A video is read where it is, if the browser can do that. Another image is first copied to a texture. */
+function open(job: Job, image: unknown, inputSize: number[]): [GPUBindingResource, number] {
+  let source = image;
+  if (VIDEOS.includes(kindOf(image))) {
+    const video = image as VideoFrame & HTMLVideoElement;
+    try {
+      return [job.gpu.device.importExternalTexture({ source: video }), TEXELS.external];
+    } catch {
+      // Chromium refuses when it composites in software. A frame that is itself at fault fails here again.
+      source = drawn(video, [video.videoWidth ?? video.displayWidth, video.videoHeight ?? video.displayHeight]);
+    }
+  } else if (kindOf(image) === 'HTMLImageElement' && isResponsive(image as HTMLImageElement)) {
+    const element = image as HTMLImageElement;
+    // A canvas would draw nothing, and say nothing.
+    if (!element.complete || element.naturalWidth === 0) throw new Error('it has not loaded');
+    source = drawn(element, inputSize);
+  }
+  const texture = STILLS.includes(kindOf(source)) ? copyToTexture(job, source) : (source as GPUTexture);
   return [texture.createView(), texelsOf(texture)];
 }
 
@@ -79,9 +107,10 @@ export function readImage(job: Job, port: Port, input: Image): void {
   if (!isImage(input.image)) {
     throw new InvalidInputError(`${port.label} needs a texture, a video or an image, but got ${kindOf(input.image)}`);
   }
+  const size = layoutOf(port).slice(0, 2);
   let opened;
   try {
-    opened = open(job, input.image);
+    opened = open(job, input.image, size);
   } catch (cause) {
     throw new InvalidInputError(`the image for ${port.label} cannot be read: ${String(cause)}`, { cause });
   }

@@ -26,12 +26,13 @@ export function requireBrowser(name) {
   return requireProgram(() => findProgram(programs.filter(Boolean)), packages, name);
 }
 
-export function launch(name = 'chromium', extraArgs = []) {
+export function launch(name = 'chromium', extraArgs = [], extraPrefsFirefox = {}) {
   const { browser, args } = BROWSERS[name];
   return puppeteer.launch({
     browser,
     executablePath: requireBrowser(name),
     args: [...args, ...extraArgs],
+    extraPrefsFirefox,
     timeout: 120_000,
     protocolTimeout: 600_000,
   });

@@ -64,3 +64,30 @@ export const fusable = [
 ]
   .flat()
   .map(build);
+
+/** The nodes that `formula(apply, x)` makes, where `apply(op, ...inputs)` adds one and gives its output. */
+function fromFormula([name, formula]) {
+  const nodes = [];
+  const apply = (op, ...inputs) => {
+    const operands = inputs.map((operand) => (typeof operand === 'number' ? one(F32, operand) : operand));
+    nodes.push(op === 'MEAN' ? along(op)(operands[0]) : node(op, operands, F32));
+    return nodes.at(-1).outputs[0];
+  };
+  formula(apply, rows());
+  return build({ name, graph: graph(nodes) });
+}
+
+const perChannel = () => constant(F32, [5]);
+
+/** Formulas that become operators which no file names. */
+export const spelledOut = Object.entries({
+  'PReLU by a minimum': (f, x) => f('ADD', f('RELU', x), f('MUL', perChannel(), f('MINIMUM', x, 0))),
+  'PReLU by an absolute value': (f, x) => f('ADD', f('RELU', x), f('MUL', perChannel(), f('SUB', x, f('ABS', x)))),
+  'a ramp': (f, x) => f('DIV', f('RELU6', f('ADD', x, 3)), 6),
+  "Keras's layer normalization"(f, x) {
+    const mean = f('MEAN', x);
+    const variance = f('MEAN', f('SQUARED_DIFFERENCE', x, mean));
+    const scale = f('MUL', f('RSQRT', f('ADD', variance, 1e-3)), perChannel());
+    return f('ADD', f('MUL', x, scale), f('SUB', perChannel(), f('MUL', mean, scale)));
+  },
+}).map(fromFormula);

@@ -74,8 +74,8 @@ fn reduce_axes(
 ) -> Result<()> {
     use Reduction::*;
     let (combine, identity) = match (function, x.ty.dtype) {
-        (Max | Any, _) => ("max(a, b)", f32::NEG_INFINITY),
-        (Min | All, _) => ("min(a, b)", f32::INFINITY),
+        (Max | Any, _) => ("max(a, b)", f32::MIN),
+        (Min | All, _) => ("min(a, b)", f32::MAX),
         (Sum, DType::F32 | DType::I32) | (Mean, DType::F32) => ("a + b", 0.0),
         (Prod, DType::F32 | DType::I32) => ("a * b", 1.0),
         (function, dtype) => bail!(Unsupported, "there is no shader for {} of {dtype}", function.name()),
@@ -83,6 +83,7 @@ fn reduce_axes(
     let (mut shader, kept) = (Shader::default(), simplify(kept));
     let bits = if x.format.is_float() { identity.to_bits() } else { identity as i32 as u32 };
     shader.write(y, true).parameter("identity", x.format.scalar, &[bits]);
+    shader.constant("EXTREME", matches!(function, Max | Any | Min | All));
     // Only if whole quads of channels are kept is every step a multiple of four.
     let (access, spread) = match kept.last() {
         None => (Access::Same, false),
@@ -110,13 +111,14 @@ pub fn pool(compiler: &mut Compiler, op: &Pool, x: &Tensor, y: &Tensor) -> Resul
     let (combine, identity, result) = match op.function {
         Pooling::Average => ("a + b", 0.0, "mean(total, origin)"),
         Pooling::L2 => ("a + b", 0.0, "sqrt(mean(total, origin))"),
-        Pooling::Max => ("max(a, b)", f32::NEG_INFINITY, "total"),
+        Pooling::Max => ("max(a, b)", f32::MIN, "total"),
     };
     let [down, across] = [op.size[0].min(height), op.size[1].min(width)];
     let mut shader = writing(compiler, y, true)?;
     window(&mut shader, &op.window_axes, &[height, width], &y.ty.shape[1..], false);
     shader.read("x", &compiler.input(x)?, Access::in_runs(&[channels])).float("identity", identity);
     shader.sizes(&[("size_y", op.size[0]), ("size_x", op.size[1]), ("steps_x", across), ("channels", channels)]);
+    shader.constant("EXTREME", op.function == Pooling::Max);
     shader.constant("SQUARES", op.function == Pooling::L2).add(wgsl!("pool"));
     let finish = clamped(&mut shader, result, op.clamp);
     fold(compiler, shader, [y.ty.count(), down * across], true, [combine, &finish])

@@ -17,10 +17,13 @@ fn locate(at: vec4i) -> Origin {
 
 fn term(origin: Origin, step: i32) -> vec4f {
   let tap = vec2(step / p.steps_x, step % p.steps_x);
-  let pixel = pixels_under(origin.windows, origin.top + tap.x, origin.left + tap.y);
+  // Past its last tap, a window repeats that one for a maximum, and gives the identity for a sum.
+  let down = min(vec4(tap.x), origin.down - 1);
+  let across = min(vec4(tap.y), origin.across - 1);
+  let pixel = pixels_under(origin.windows, origin.top + down, origin.left + across);
   let v = x_read(max(pixel, vec4(0)) * p.channels + origin.channel);
-  let inside = (vec4(tap.x) < origin.down) & (vec4(tap.y) < origin.across);
-  return select(vec4(p.identity), select(v, v * v, SQUARES), inside);
+  let counts = select((down == vec4(tap.x)) & (across == vec4(tap.y)), min(down, across) >= vec4(0), EXTREME);
+  return select(vec4(p.identity), select(v, v * v, SQUARES), counts);
 }
 
 fn mean(total: vec4f, origin: Origin) -> vec4f { return total / vec4f(max(origin.down * origin.across, vec4(1))); }

@@ -79,3 +79,53 @@ test("a tensor may need more workgroups than a dispatch's first dimension holds"
   });
   assert.equal(wrong, -1);
 });
+
+test('maxima and minima reach the ends of float32, and no shader is given an infinity', async () => {
+  const { errors, floats } = await inPage(async (tools) => {
+    const { F32, asSoftware, device, errorsOf, input, ints, modelOf, node, replacing, watching } = tools;
+    const MAX = 3.4028234663852886e38;
+    const image = (value) => input(F32, [1, 9, 9, 4], Array(324).fill(value));
+    const window = { padding: 'SAME', stride_w: 1, stride_h: 1, filter_width: 7, filter_height: 7 };
+    const models = [
+      node('REDUCE_MAX', [image(-MAX), ints(1, 2)], F32),
+      node('REDUCE_MIN', [image(MAX), ints(1, 2)], F32),
+      node('MAX_POOL_2D', [image(-MAX)], F32, window),
+    ].map((only) => modelOf([only]));
+    const run = () => Promise.all(models.map((model) => errorsOf(model, ['f32'])));
+
+    // Shaders get their parameters in uniform buffers, which are either mapped or written.
+    const [sent, mapped] = [[], new Map()];
+    const note = (buffer, bytes) => buffer.usage & GPUBufferUsage.UNIFORM && sent.push(...new Float32Array(bytes));
+    const { unmap } = GPUBuffer.prototype;
+    function noteAndUnmap() {
+      if (mapped.has(this)) note(this, mapped.get(this));
+      unmap.call(this);
+    }
+    function noteRange(range) {
+      mapped.set(this, range);
+    }
+    const noteWrite = (_, buffer, __, data) => note(buffer, data.slice().buffer ?? data);
+    const all = await replacing(GPUBuffer.prototype, 'unmap', noteAndUnmap, () =>
+      watching(GPUBuffer.prototype, 'getMappedRange', noteRange, () =>
+        watching(device.queue, 'writeBuffer', noteWrite, async () => [
+          ...(await asSoftware(false, run)),
+          ...(await asSoftware(true, run)),
+        ]),
+      ),
+    );
+    return { errors: all.map(({ f32 }) => f32), floats: sent.map(String) };
+  });
+  assert.deepEqual(errors, Array(6).fill(0));
+  assert.ok(floats.length > 0 && !floats.some((value) => value.endsWith('Infinity')));
+});
+
+test('the forms that passes fuse agree with the CPU', async () => {
+  const outcomes = await inPage(async ({ errorsOf }) => {
+    const { spelledOut } = await import('/tests/support/fusable.mjs');
+    return Promise.all(spelledOut.map(async (model) => [model.name, (await errorsOf(model, ['f32'])).f32]));
+  });
+  assert.deepEqual(
+    outcomes.filter(([, error]) => error > TOLERANCE.f32),
+    [],
+  );
+});
