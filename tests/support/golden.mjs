@@ -31,17 +31,19 @@ export function mismatch(got, want, allowed) {
 }
 
 /** The tolerance grows with how far LiteRT's own kernels are from each other. */
-function tolerance({ dtype, max_abs, spread, spread_optimized, unstable, degenerate }) {
+function tolerance({ dtype, max_abs, spread, spread_optimized }) {
   const apart = Math.max(spread ?? 0, spread_optimized ?? 0);
-  if (unstable || degenerate) return Infinity;
   return dtype === 'float32' ? 1e-6 + 2e-4 * max_abs + 4 * apart : 2 + 2 * apart;
 }
 
-/** Runs a model once, and lists what is wrong with its outputs. */
-export async function checkModel(model, golden) {
-  const outputs = await model.run(golden.inputs.map(noise));
+/** Lists what is wrong with a run's outputs. */
+export function faultsOf(outputs, golden) {
+  if (outputs.length !== golden.outputs.length) return [`got ${outputs.length} outputs, not ${golden.outputs.length}`];
   return golden.outputs.flatMap(
     (want, index) =>
       mismatch(outputs[index], { ...want, data: decode(want.dtype, want.data) }, () => tolerance(want)) ?? [],
   );
 }
+
+/** Runs a model once on noise, and lists what is wrong with its outputs. */
+export const checkModel = async (model, golden) => faultsOf(await model.run(golden.inputs.map(noise)), golden);

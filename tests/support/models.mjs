@@ -1,5 +1,6 @@
 // The whole models that the tests always have: MediaPipe's, and those that scripts/convert-keras.py wrote.
 import fs from 'node:fs';
+import path from 'node:path';
 import { gunzipSync } from 'node:zlib';
 
 const FOLDERS = [
@@ -18,4 +19,13 @@ export const models = Object.fromEntries(
         return [file.split('.')[0], file.endsWith('.gz') ? () => gunzipSync(read()) : read];
       }),
   ),
+);
+
+const CORPUS = process.env.WHIPPET_MODELS;
+
+/** The same for the folder that WHIPPET_MODELS names, if it is set. */
+export const corpus = Object.fromEntries(
+  (CORPUS ? fs.readdirSync(CORPUS) : [])
+    .filter((file) => /\.(tflite|circle)$/.test(file))
+    .map((file) => [path.parse(file).name, () => fs.readFileSync(path.join(CORPUS, file))]),
 );
