@@ -23,8 +23,13 @@ pub mod cpu;
 #[cfg(feature = "gpu")]
 pub mod gpu;
 
+pub mod model;
+
 pub mod eager;
-pub mod format;
+pub mod session;
+pub mod tflite;
+
+pub mod formats;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;

@@ -2,7 +2,7 @@
 #![no_main]
 
 use whippet::error::Result;
-use whippet::format::Session;
+use whippet::session::Session;
 
 /// Small, because it bounds the work too.
 const MEMORY_LIMIT: usize = 1 << 20;
@@ -15,18 +15,16 @@ fn run(session: &mut Session, signature: usize, dynamic_len: usize, pattern: &[u
         let dims: Vec<usize> = dims.iter().map(|&dim| dim.try_into().unwrap_or(dynamic_len)).collect();
         session.input(tensor, &dims)?.iter_mut().zip(pattern.iter().cycle()).for_each(|(to, byte)| *to = *byte);
     }
-    session.run(signature, &mut |_, _, _| ())?;
+    session.run(signature, &[], &mut |_, _, _| ())?;
     for port in &session.model().signatures[signature].outputs {
-        session.output(port.tensor, &mut |ty, bytes| {
-            assert_eq!(ty.bytes()?, bytes.len());
-            Ok(())
-        })?;
+        let (ty, bytes) = session.output(port.tensor)?;
+        assert_eq!(ty.bytes()?, bytes.len());
     }
     Ok(())
 }
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let Ok(mut session) = Session::load(Box::new(file.to_vec()), 1, MEMORY_LIMIT, 1) else { return };
+    let Ok(mut session) = whippet_fuzz::load(file, MEMORY_LIMIT) else { return };
     for signature in 0..session.model().signatures.len().min(3) {
         _ = run(&mut session, signature, 1, &[0]);
         _ = run(&mut session, signature, file.len() % 5, &file[file.len() - 8..]);

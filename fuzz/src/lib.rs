@@ -1,5 +1,14 @@
 //! What the targets share.
 
+use whippet::error::Result;
+use whippet::formats;
+use whippet::session::{BudgetedModel, Session};
+
+/// On one thread.
+pub fn load(file: &[u8], memory_limit: usize) -> Result<Session> {
+    Session::new(BudgetedModel::read(memory_limit, || formats::read(Box::new(file.to_vec())))?, 1, 1)
+}
+
 /// Lengths, indices and floats at which arithmetic changes its behaviour.
 const EDGES: [u32; 24] = [
     0,

@@ -11,6 +11,29 @@ export function heap_fail_after(count: number): void;
 export function serve(lane: number): void;
 
 /**
+ * Loading it on a device uses it up.
+ */
+export class RawParsedModel {
+    private constructor();
+    free(): void;
+    [Symbol.dispose](): void;
+    /**
+     * Gives it the file for one of those.
+     */
+    attach(index: number, file: RawFile): void;
+    describe(): RawSignature[];
+    /**
+     * The files of weights that the model names.
+     */
+    external_paths(): string[];
+    static parse(file: RawFile, memory_limit: number): RawParsedModel;
+    /**
+     * With -1 for any length.
+     */
+    resize_input(tensor: number, dims: Int32Array | number[]): void;
+}
+
+/**
  * Reserves a worker's stack for good, and gives its top. Workers themselves never allocate.
  */
 export function allocate_stack(): number;
@@ -19,6 +42,31 @@ export function allocate_stack(): number;
  * The first call into a new instance.
  */
 export function connect(host: Host, clock: Performance): void;
+
+// An index into a program's buffers, or into its weights.
+export interface RawPlace {
+    is_weight: bool;
+    index: usize;
+}
+
+// An input or an output of a program.
+export interface RawBuffer {
+    index: usize;
+    shape: Vec<usize>;
+}
+
+// An input or an output.
+export interface RawPort {
+    name: String;
+    tensor: usize;
+    dtype: String;
+    // With -1 for any length. There is none if any rank will do.
+    shape: Option<Vec<i32>>;
+    axis_names: Vec<String>;
+    quantization: Option<RawQuantization>;
+    // The name of a file that is packed in the model.
+    labels: Option<String>;
+}
 
 // One step of a run.
 export interface RawStep {
@@ -29,22 +77,35 @@ export interface RawStep {
     work: f64;
 }
 
+// See `Program` in src/gpu/mod.rs.
+export interface RawProgram {
+    shaders: Vec<String>;
+    buffers: Vec<f64>;
+    weights: Vec<RawWeight>;
+    dispatches: Vec<RawDispatch>;
+    inputs: Vec<RawBuffer>;
+    outputs: Vec<RawBuffer>;
+}
+
 export class RawGpuModel {
     private constructor();
     free(): void;
     [Symbol.dispose](): void;
     /**
-     * `dims` holds the dimensions of each input in turn. Without them, the declared ones are taken.
+     * `shapes` holds the rank and the dimensions of each input in turn. Without them, the declared ones are taken.
      */
-    compile(signature: number, dims?: Uint32Array | number[] | null): any;
-    describe(): any;
+    compile(signature: number, shapes?: Uint32Array | number[] | null): RawProgram;
+    describe(): RawSignature[];
     /**
      * A shader between a tensor and a texture.
      */
-    static image_shader(dtype: number, texels: number, draws: boolean): string;
-    static load(file: Uint8Array, memory_limit: number, precision: number, buffer_bytes: number, bindings: number, workgroups: number, is_software: boolean): RawGpuModel;
+    static image_shader(dtype: string, texels: 'float' | 'sint' | 'uint' | 'external', draws: boolean): string;
     /**
-     * Fills the bytes of one of the last program's weights.
+     * The rest are the fields of `Target`.
+     */
+    static load(parsed: RawParsedModel, precision: 'Full' | 'Packed' | 'Native', buffer_bytes: number, bindings: number, workgroups: number, is_software: boolean): RawGpuModel;
+    /**
+     * Fills the bytes of one of the last program's weights. They are made for this call, and freed after it.
      */
     write_weight(index: number, into: Uint8Array): void;
 }
@@ -53,21 +114,26 @@ export class RawModel {
     private constructor();
     free(): void;
     [Symbol.dispose](): void;
-    describe(): any;
+    describe(): RawSignature[];
     /**
      * Gives the address at which to write the values.
      */
-    input(tensor: number): number;
-    static load(file: Uint8Array, threads: number, memory_limit: number, entropy: number): RawModel;
+    input(tensor: number, rank: number): number;
     /**
-     * The address at which JS writes an input's shape and finds an output's.
+     * Sets the outputs that later runs leave out.
      */
-    mailbox(): number;
+    leave_out(tensors: Uint32Array | number[]): void;
+    static load(parsed: RawParsedModel, threads: number, entropy: number): RawModel;
+    /**
+     * The address at which JS writes the dimensions of an input of that rank, and finds those of an output.
+     */
+    mailbox(rank: number): number;
     memory(): number;
     /**
      * Gives the address of the values.
      */
     output(tensor: number): number;
+    output_rank(): number;
     /**
      * Runs, and times each step.
      */
@@ -114,6 +180,44 @@ export function heap_live_bytes(): number;
 export interface Host {
     error(code: import('./errors.js').ErrorCode, message: string): Error;
     terminateWorkers(): void;
+}
+
+export interface RawDispatch {
+    shader: usize;
+    parameters: Vec<u32>;
+    bindings: Vec<RawPlace>;
+    workgroups: Vec<usize>;
+    // These four are as in a `RawStep`.
+    name: String;
+    op: String;
+    kernel: String;
+    work: f64;
+    // Starts a message about its node: `node 12 (GATHER): `.
+    place: String;
+}
+
+export interface RawFile {
+    readonly size: number;
+    read(at: number, into: Uint8Array): void;
+    discard(start: number, end: number): void;
+}
+
+export interface RawQuantization {
+    scale: f32;
+    zero_point: i32;
+}
+
+export interface RawSignature {
+    key: String;
+    inputs: Vec<RawPort>;
+    outputs: Vec<RawPort>;
+    // Whether Whippet has all that it needs.
+    can_run: bool;
+}
+
+export interface RawWeight {
+    id: usize;
+    bytes: f64;
 }
 
 type bool = boolean;

@@ -1,18 +1,6 @@
 // What src/bindings exports, through wasm-bindgen's glue.
 export type * from './bindings.js';
 
-/** A scale of 0 means no quantization. `labels` names a file that is packed in the model, or is empty. */
-export type RawPort = [
-  name: string,
-  tensor: number,
-  dtype: number,
-  shape: number[],
-  scale: number,
-  zeroPoint: number,
-  labels: string,
-];
-export type RawSignature = [key: string, inputs: RawPort[], outputs: RawPort[]];
-
 /** The glue's default export starts the module. Only the build `gpu` has `RawGpuModel`. */
 export type Bindings = typeof import('./bindings.js') & {
   default(options: {

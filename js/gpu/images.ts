@@ -1,5 +1,5 @@
 // Images as inputs and outputs: textures, and whatever the browser can turn into one.
-import { DTYPES, elementCount } from '../engine/dtype.js';
+import { elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { kindOf } from '../engine/shown.js';
 import type { Job } from './job.js';
@@ -10,8 +10,8 @@ export interface Image {
   range?: unknown;
 }
 
-/** In the order of `Texels` in src/gpu/image.rs. */
-const TEXELS = { float: 0, sint: 1, uint: 2, external: 3 };
+type Texels = Parameters<Job['compiler']['image_shader']>[1];
+
 const VIDEOS = ['VideoFrame', 'HTMLVideoElement'];
 const STILLS = ['ImageBitmap', 'ImageData', 'HTMLImageElement', 'HTMLCanvasElement', 'OffscreenCanvas'];
 /** As in src/gpu/shaders/main.wgsl, where each invocation takes four elements. */
@@ -19,7 +19,7 @@ const WORKGROUP_ELEMENTS = 4 * 64;
 
 export const isImage = (value: unknown): boolean => ['GPUTexture', ...VIDEOS, ...STILLS].includes(kindOf(value));
 
-const texelsOf = ({ format }: GPUTexture): number => TEXELS[(/[su]int$/.exec(format)?.[0] as 'sint') ?? 'float'];
+const texelsOf = ({ format }: GPUTexture): Texels => (/[su]int$/.exec(format)?.[0] as 'sint' | 'uint') ?? 'float';
 
 /** The last dimension is the channels if there are over two and it is at most 4. Height and width come before. */
 function layoutOf({ label, shape }: Port): number[] {
@@ -83,12 +83,12 @@ function srgbBytes(pixels: ImageData): ImageData['data'] {
 }
 
 /** A video is read where it is, if the browser can do that. Another image is first copied to a texture. */
-function open(job: Job, image: unknown, inputSize: number[]): [GPUBindingResource, number] {
+function open(job: Job, image: unknown, inputSize: number[]): [GPUBindingResource, Texels] {
   let source = image;
   if (VIDEOS.includes(kindOf(image))) {
     const video = image as VideoFrame & HTMLVideoElement;
     try {
-      return [job.gpu.device.importExternalTexture({ source: video }), TEXELS.external];
+      return [job.gpu.device.importExternalTexture({ source: video }), 'external'];
     } catch {
       // Chromium refuses when it composites in software. A frame that is itself at fault fails here again.
       source = drawn(video, [video.videoWidth ?? video.displayWidth, video.videoHeight ?? video.displayHeight]);
@@ -115,7 +115,7 @@ export function readImage(job: Job, port: Port, input: Image): void {
     throw new InvalidInputError(`the image for ${port.label} cannot be read: ${String(cause)}`, { cause });
   }
   const [texture, texels] = opened;
-  const pipeline = job.gpu.kernel(job.compiler.image_shader(DTYPES.indexOf(port.dtype), texels, false));
+  const pipeline = job.gpu.kernel(job.compiler.image_shader(port.dtype, texels, false));
   const group = job.gpu.bind(pipeline, [parameters(job, port, input, []), { buffer: port.buffer }, texture]);
   const workgroups = Math.ceil(elementCount(port.shape) / WORKGROUP_ELEMENTS);
   const lines = Math.ceil(workgroups / job.gpu.device.limits.maxComputeWorkgroupsPerDimension);
@@ -133,7 +133,7 @@ export function drawImage(job: Job, port: Port, target: Image): void {
     );
   }
   const texture = target.image as GPUTexture;
-  const code = job.compiler.image_shader(DTYPES.indexOf(port.dtype), texelsOf(texture), true);
+  const code = job.compiler.image_shader(port.dtype, texelsOf(texture), true);
   const pipeline = job.gpu.painter(code, texture.format);
   const size = [texture.width, texture.height];
   const group = job.gpu.bind(pipeline, [parameters(job, port, target, size), { buffer: port.buffer }]);

@@ -1,14 +1,15 @@
 // A model on a GPU. A run is submitted before its call returns, so the queue keeps overlapping runs apart.
 import { ARRAYS } from '../engine/dtype.js';
 import * as errors from '../engine/errors.js';
-import { arrange, nameOutputs, signaturesOf, type Entry } from '../lite/entries.js';
-import type { Model, PlacedOutput, ProfileStep, RunOptions, Signature, TensorInfo } from '../lite/types.js';
+import type { RawBuffer, RawDispatch, RawProgram } from '../engine/wasm.js';
+import { arrange, nameOutputs, signaturesByKey, type EngineSignature } from '../model/signatures.js';
+import type { Model, PlacedOutput, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
 import type { Gpu } from './device.js';
 import { Job, Staging } from './job.js';
 import type { Plan } from './plan.js';
 import { arrangeTargets, deliver, feedOf, portBytes, type Feed, type Port } from './ports.js';
 import type { Programs } from './programs.js';
-import type { Compiler, RawDispatch, RawPort, RawProgram } from './wasm.js';
+import type { Compiler } from './wasm.js';
 
 type Options = RunOptions & { into?: unknown };
 
@@ -16,7 +17,7 @@ const FAULT_BYTES = 16;
 /** A set holds 4,096 queries, and a dispatch takes two. */
 const MAX_TIMED_DISPATCHES = 2048;
 
-const isDynamic = ({ inputs }: Entry): boolean => inputs.some(({ shape }) => shape.includes(-1));
+const isDynamic = ({ inputs }: EngineSignature): boolean => inputs.some(({ shape, anyRank }) => anyRank || shape.includes(-1));
 
 export class GpuModel implements Model {
   readonly device = 'webgpu';
@@ -29,42 +30,44 @@ export class GpuModel implements Model {
   readonly #gpu: Gpu;
   readonly #compiler: Compiler;
   readonly #programs: Programs;
-  readonly #entries: Entry[];
+  readonly #signatures: EngineSignature[];
   readonly #ownsDevice: boolean;
   readonly #staging = new Staging();
   #pending = 0;
   #disposed = false;
 
-  constructor(gpu: Gpu, compiler: Compiler, programs: Programs, entries: Entry[], ownsDevice: boolean) {
-    ({ inputs: this.inputs, outputs: this.outputs } = entries[0]!);
-    this.signatures = signaturesOf(entries);
+  constructor(gpu: Gpu, compiler: Compiler, programs: Programs, signatures: EngineSignature[], ownsDevice: boolean) {
+    ({ inputs: this.inputs, outputs: this.outputs } = signatures[0]!);
+    this.signatures = signaturesByKey(signatures);
     this.#gpu = gpu;
     this.#compiler = compiler;
     this.#programs = programs;
-    this.#entries = entries;
+    this.#signatures = signatures;
     this.#ownsDevice = ownsDevice;
   }
 
   /**
-   * Compiles every entry for its declared shapes, and waits until the device has taken it all.
-   * An entry with dynamic dimensions need not be valid at those shapes, unless `mustProve`.
+   * Compiles every signature for its declared shapes, and waits until the device has taken it all.
+   * A signature with dynamic dimensions need not be valid at those shapes, unless `mustProve`.
    */
   async start(mustProve: boolean): Promise<void> {
     const [, uploaded] = this.#gpu.watch(() => {
-      for (const entry of new Set(this.#entries.map((own) => this.#baseOf(own)))) {
+      for (const signature of new Set(this.#signatures.filter(({ canRun }) => canRun).map((own) => this.#baseOf(own)))) {
         try {
-          this.#programs.compile(entry);
+          this.#programs.compile(signature);
         } catch (cause) {
           if (!(cause instanceof errors.InvalidInputError)) throw cause;
-          if (mustProve || !isDynamic(entry)) throw new errors.InvalidModelError(cause.message, { cause });
+          if (mustProve || !isDynamic(signature)) throw new errors.InvalidModelError(cause.message, { cause });
         }
       }
     });
-    if (!this.#entries.some(isDynamic)) this.#programs.freeSource();
+    // A signature that cannot run gets its error from the compiler.
+    if (this.#signatures.every((own) => own.canRun && !isDynamic(own))) this.#programs.freeSource();
     await this.#gpu.prepare(this.#programs.shaders);
     const job = new Job(this.#gpu, this.#compiler, this.#staging);
     const [, planned] = this.#gpu.watch(() => {
-      if (!isDynamic(this.#entries[0]!)) this.#programs.select(this.#entries[0]!);
+      const main = this.#signatures[0]!;
+      if (main.canRun && !isDynamic(main)) this.#programs.select(main);
       job.submit([[job.keep(this.#gpu.device.createBuffer({ size: 4, usage: GPUBufferUsage.COPY_SRC })), 4]]);
     });
     job.release();
@@ -103,12 +106,12 @@ export class GpuModel implements Model {
     if (this.#disposed) throw new errors.DisposedError('the model was disposed');
   }
 
-  /** The first entry with the same tensors. A signature is often the main graph under other names. */
-  #baseOf({ tensors }: Entry): Entry {
+  /** The first signature with the same tensors. A signature is often the main graph under other names. */
+  #baseOf({ tensors }: EngineSignature): EngineSignature {
     const within = (own: number[], all: number[]) => own.every((tensor) => all.includes(tensor));
-    const covers = ({ tensors: { inputs, outputs } }: Entry) =>
+    const covers = ({ tensors: { inputs, outputs } }: EngineSignature) =>
       within(inputs, tensors.inputs) && within(tensors.inputs, inputs) && within(tensors.outputs, outputs);
-    return this.#entries.find(covers)!;
+    return this.#signatures.find(covers)!;
   }
 
   async #execute(
@@ -117,9 +120,9 @@ export class GpuModel implements Model {
     timed: boolean,
   ): Promise<{ outputs: PlacedOutput[]; steps: ProfileStep[] }> {
     this.#checkLive();
-    const { entry, values } = arrange(this.#entries, inputs, options);
-    const feeds = entry.inputs.map((info, index) => feedOf(info, values[index]));
-    const targets = arrangeTargets(entry.outputs, options?.into);
+    const { signature, values } = arrange(this.#signatures, inputs, options);
+    const feeds = signature.inputs.map((info, index) => feedOf(info, values[index]));
+    const targets = arrangeTargets(signature.outputs, options?.into);
     this.#checkLive();
     this.#gpu.checkAlive();
 
@@ -127,17 +130,17 @@ export class GpuModel implements Model {
     const isForeign = feeds.some((feed) => feed.isForeign) || targets.some((target) => target !== undefined);
     this.#pending++;
     try {
-      const submit = () => this.#submit(job, entry, feeds, targets, timed);
+      const submit = () => this.#submit(job, signature, feeds, targets, timed);
       const [{ program, ports }, failure] = this.#gpu.watch(submit, isForeign ? errors.InvalidInputError : undefined);
       const [fault, ...copies] = await job.receive(failure);
-      checkFault(new Int32Array(fault!), program[3], this.#baseOf(entry));
+      checkFault(new Int32Array(fault!), program.dispatches, this.#baseOf(signature));
       const outputs = ports.map(({ dtype, shape }, index) => ({
-        name: entry.outputs[index]!.name,
+        name: signature.outputs[index]!.name,
         dtype,
         shape: [...shape],
         ...(targets[index] === undefined && { data: new ARRAYS[dtype](copies.shift()!) }),
       }));
-      return { outputs, steps: timed ? stepsOf(program[3], new BigInt64Array(copies[0]!)) : [] };
+      return { outputs, steps: timed ? stepsOf(program.dispatches, new BigInt64Array(copies[0]!)) : [] };
     } catch (error) {
       if (error instanceof errors.OutOfMemoryError) this.#programs.discard();
       throw error;
@@ -150,24 +153,24 @@ export class GpuModel implements Model {
 
   #submit(
     job: Job,
-    entry: Entry,
+    signature: EngineSignature,
     feeds: Feed[],
     targets: unknown[],
     timed: boolean,
   ): { program: RawProgram; ports: Port[] } {
-    const base = this.#baseOf(entry);
-    const shapes = base.tensors.inputs.map((tensor) => feeds[entry.tensors.inputs.indexOf(tensor)]!.shape);
+    const base = this.#baseOf(signature);
+    const shapes = base.tensors.inputs.map((tensor) => feeds[signature.tensors.inputs.indexOf(tensor)]!.shape);
     const [program, plan] = this.#programs.select(base, shapes);
-    const portsOf = (side: 'inputs' | 'outputs', raw: RawPort[]) =>
-      entry[side].map(({ name, dtype }, index): Port => {
-        const [buffer, shape] = raw[base.tensors[side].indexOf(entry.tensors[side][index]!)]!;
+    const portsOf = (side: 'inputs' | 'outputs', raw: RawBuffer[]) =>
+      signature[side].map(({ name, dtype }, index): Port => {
+        const { index: buffer, shape } = raw[base.tensors[side].indexOf(signature.tensors[side][index]!)]!;
         return { label: `${side.slice(0, -1)} "${name}"`, dtype, shape, buffer: plan.buffers[buffer]! };
       });
-    portsOf('inputs', program[4]).forEach((port, index) => feeds[index]!.fill(job, port));
+    portsOf('inputs', program.inputs).forEach((port, index) => feeds[index]!.fill(job, port));
     job.encoder.clearBuffer(plan.buffers[0]!);
-    const times = timed ? [encodeTimed(job, plan, program[3].length)] : [];
+    const times = timed ? [encodeTimed(job, plan, program.dispatches.length)] : [];
     if (!timed) plan.encode(job.encoder);
-    const ports = portsOf('outputs', program[5]);
+    const ports = portsOf('outputs', program.outputs);
     const wanted: [GPUBuffer, number][] = [[plan.buffers[0]!, FAULT_BYTES]];
     ports.forEach((port, index) => {
       if (targets[index] === undefined) wanted.push([port.buffer, portBytes(port)]);
@@ -179,14 +182,14 @@ export class GpuModel implements Model {
 }
 
 /** Reads what src/gpu/shaders/fault.wgsl wrote. */
-function checkFault([failed, origin, index, bound]: Int32Array, dispatches: RawDispatch[], { inputs }: Entry): void {
+function checkFault([failed, origin, index, bound]: Int32Array, dispatches: RawDispatch[], { inputs }: EngineSignature): void {
   if (!failed) return;
   if (bound! < 0) {
     const value = `element ${index} of input "${inputs[origin!]!.name}"`;
     throw new errors.UnsupportedError(`${value} does not fit in 32 bits, which is all that a GPU has`);
   }
   throw new errors.InvalidInputError(
-    `${dispatches[origin!]![4][4]}the index value ${index} is not in [0, ${bound! - 1}]`,
+    `${dispatches[origin!]!.place}the index value ${index} is not in [0, ${bound! - 1}]`,
   );
 }
 
@@ -210,7 +213,7 @@ function encodeTimed(job: Job, plan: Plan, dispatches: number): [GPUBuffer, numb
 }
 
 const stepsOf = (dispatches: RawDispatch[], nanoseconds: BigInt64Array): ProfileStep[] =>
-  dispatches.map(([, , , , [name, op, kernel, work]], index) => {
+  dispatches.map(({ name, op, kernel, work }, index) => {
     const ms = Math.max(0, Number(nanoseconds[2 * index + 1]! - nanoseconds[2 * index]!)) / 1e6;
     return { name, op, kernel, ms, work };
   });

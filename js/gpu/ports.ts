@@ -1,9 +1,9 @@
 // Moves a run's inputs into a program's buffers, and its outputs into the caller's.
 import { ARRAYS, bytesOf, elementCount, type DType } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
-import { checkInput, checkShape } from '../lite/entries.js';
+import { checkInput, checkShape } from '../model/inputs.js';
 import { kindOf } from '../engine/shown.js';
-import type { TensorInfo } from '../lite/types.js';
+import type { TensorInfo } from '../model/types.js';
 import { drawImage, isImage, readImage, type Image } from './images.js';
 import { inWords, type Job } from './job.js';
 
@@ -71,7 +71,7 @@ function checkBuffer(buffer: GPUBuffer, port: Port, usage: 'COPY_SRC' | 'COPY_DS
   return bytes;
 }
 
-/** Where the caller wants each output, in the entry's order. Those without a place come back as typed arrays. */
+/** Where the caller wants each output, in the signature's order. Those without a place come back as typed arrays. */
 export function arrangeTargets(outputs: readonly TensorInfo[], into: unknown = []): unknown[] {
   const names = outputs.map(({ name }) => name);
   if (Array.isArray(into) && into.length <= names.length) return names.map((_, index) => into[index] ?? undefined);

@@ -1,13 +1,13 @@
-// A model's programs, one for each entry at the shapes of its last run, and the weights that they share.
+// A model's programs, one for each signature at the shapes of its last run, and the weights that they share.
 import { LimitExceededError } from '../engine/errors.js';
-import type { Entry } from '../lite/entries.js';
+import type { RawGpuModel, RawProgram } from '../engine/wasm.js';
+import type { EngineSignature } from '../model/signatures.js';
 import type { Gpu } from './device.js';
 import { Plan, sum } from './plan.js';
-import type { RawGpuModel, RawProgram } from './wasm.js';
 
 export class Programs {
-  readonly #programs = new Map<Entry, RawProgram>();
-  readonly #plans = new Map<Entry, Plan>();
+  readonly #programs = new Map<EngineSignature, RawProgram>();
+  readonly #plans = new Map<EngineSignature, Plan>();
   readonly #weights = new Map<number, GPUBuffer>();
   readonly #gpu: Gpu;
   readonly #memoryLimit: number;
@@ -25,41 +25,41 @@ export class Programs {
   }
 
   get shaders(): string[] {
-    return [...this.#programs.values()].flatMap(([shaders]) => shaders);
+    return [...this.#programs.values()].flatMap(({ shaders }) => shaders);
   }
 
-  /** Compiles an entry for these shapes, or else its declared ones, and uploads the weights that are new. */
-  compile(entry: Entry, shapes?: number[][]): RawProgram {
-    const program = this.#raw!.compile(entry.index, shapes && Uint32Array.from(shapes.flat()));
-    const bytes = bytesOf([...new Map(this.#programs).set(entry, program).values()]);
+  /** Compiles a signature for these shapes, or else its declared ones, and uploads the weights that are new. */
+  compile(signature: EngineSignature, shapes?: number[][]): RawProgram {
+    const program = this.#raw!.compile(signature.index, shapes && Uint32Array.from(shapes.flatMap((shape) => [shape.length, ...shape])));
+    const bytes = bytesOf([...new Map(this.#programs).set(signature, program).values()]);
     if (bytes > this.#memoryLimit) {
       throw new LimitExceededError(`${bytes} bytes of GPU buffers would pass the memory limit of ${this.#memoryLimit}`);
     }
-    this.#dropPlan(entry);
-    this.#programs.delete(entry);
+    this.#dropPlan(signature);
+    this.#programs.delete(signature);
     this.#sweep(program);
-    program[2].forEach(([id, size], index) => {
+    program.weights.forEach(({ id, bytes: size }, index) => {
       if (this.#weights.has(id)) return;
       const fill = (bytes: ArrayBuffer) => this.#raw!.write_weight(index, new Uint8Array(bytes));
       this.#weights.set(id, this.#gpu.filled(size, GPUBufferUsage.STORAGE, fill));
     });
-    this.#programs.set(entry, program);
+    this.#programs.set(signature, program);
     return program;
   }
 
-  /** The entry's program, compiled anew if the shapes have changed, with its plan. */
-  select(entry: Entry, shapes?: number[][]): [RawProgram, Plan] {
-    let program = this.#programs.get(entry);
-    if (!program || shapes?.some((shape, index) => String(shape) !== String(program![4][index]![1]))) {
-      program = this.compile(entry, shapes);
+  /** The signature's program, compiled anew if the shapes have changed, with its plan. */
+  select(signature: EngineSignature, shapes?: number[][]): [RawProgram, Plan] {
+    let program = this.#programs.get(signature);
+    if (!program || shapes?.some((shape, index) => String(shape) !== String(program!.inputs[index]!.shape))) {
+      program = this.compile(signature, shapes);
     }
-    if (!this.#plans.has(entry)) this.#plans.set(entry, new Plan(this.#gpu, program, this.#weights));
-    return [program, this.#plans.get(entry)!];
+    if (!this.#plans.has(signature)) this.#plans.set(signature, new Plan(this.#gpu, program, this.#weights));
+    return [program, this.#plans.get(signature)!];
   }
 
   /** After the GPU ran out of memory, any buffer made since the load may be invalid. The next run makes them anew. */
   discard(): void {
-    for (const entry of this.#programs.keys()) this.#dropPlan(entry);
+    for (const signature of this.#programs.keys()) this.#dropPlan(signature);
     if (this.#raw) this.#programs.clear();
     this.#sweep();
   }
@@ -77,9 +77,9 @@ export class Programs {
     this.#sweep();
   }
 
-  #dropPlan(entry: Entry): void {
-    this.#plans.get(entry)?.destroy();
-    this.#plans.delete(entry);
+  #dropPlan(signature: EngineSignature): void {
+    this.#plans.get(signature)?.destroy();
+    this.#plans.delete(signature);
   }
 
   /** Frees the weights that no program needs. */
@@ -92,7 +92,7 @@ export class Programs {
 }
 
 const weightsOf = (programs: RawProgram[]): Map<number, number> =>
-  new Map(programs.flatMap(([, , weights]) => weights));
+  new Map(programs.flatMap(({ weights }) => weights.map(({ id, bytes }) => [id, bytes] as const)));
 
 const bytesOf = (programs: RawProgram[]): number =>
-  sum([...weightsOf(programs).values()]) + sum(programs.flatMap(([, buffers]) => buffers));
+  sum([...weightsOf(programs).values()]) + sum(programs.flatMap(({ buffers }) => buffers));

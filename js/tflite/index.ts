@@ -4,9 +4,9 @@ import { ARRAYS, type DType } from '../engine/dtype.js';
 import { InvalidInputError, UnsupportedError } from '../engine/errors.js';
 import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
 import { kindOf } from '../engine/shown.js';
-import { loadOnCpu, type CpuModel } from '../lite/cpu.js';
-import { readModel } from '../lite/source.js';
-import type { Input, ModelSource, Output, ProfileStep, TensorInfo } from '../lite/types.js';
+import { loadOnCpu, type CpuModel } from '../cpu/model.js';
+import { ModelFiles } from '../model/files.js';
+import type { Input, ModelSource, Output, ProfileStep, TensorInfo } from '../model/types.js';
 import { fromHalf, toHalf } from './half.js';
 
 export * from '../engine/errors.js';
@@ -142,7 +142,7 @@ export async function loadTFLiteModel(model: ModelSource, options?: TFLiteModelO
   const settings = { ...options };
   const threads =
     settings.numThreads !== undefined && settings.numThreads >= 1 ? Math.floor(settings.numThreads) : undefined;
-  return new TFLiteModel(await loadOnCpu(readModel(model, {}), { threads }), settings);
+  return new TFLiteModel(await loadOnCpu(new ModelFiles(model, {}), { threads }), settings);
 }
 
 /** Does nothing, since there are no files to find. */

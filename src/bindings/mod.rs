@@ -5,6 +5,7 @@ mod gpu;
 mod heap;
 mod host;
 mod model;
+mod parsed;
 mod record;
 mod registry;
 mod threads;

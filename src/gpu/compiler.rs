@@ -184,19 +184,20 @@ impl Compiler<'_> {
     /// A constant, as it is or as matrices. It is halved only if it may be, and no value is too large for that.
     pub fn constant(&mut self, tensor: &Tensor, matrices: Option<Matrices>, may_halve: bool) -> Result<Operand> {
         let (ty, storage) = (tensor.ty, self.graph.storage(tensor).expect("the tensor is a constant"));
-        let bytes = storage.bytes()?;
-        let is_narrow = || cast_slice(bytes).iter().all(|&value: &i64| i32::try_from(value).is_ok());
-        ensure!(ty.dtype != DType::I64 || is_narrow(), Unsupported, "it has an int64 constant beyond 32 bits");
-        let fits_halves = || match ty.dtype {
-            DType::F32 => cast_slice(bytes).iter().all(|value: &f32| value.abs() <= f16::MAX.to_f32()),
-            _ => matrices.is_some(),
-        };
-        let format = if may_halve && self.target.precision != Precision::Full && !self.exact[tensor.id] && fits_halves()
-        {
-            Format::HALF
-        } else {
-            Format::of(if matrices.is_some() { DType::F32 } else { ty.dtype })?
-        };
+        if ty.dtype == DType::I64 {
+            let fits = cast_slice(storage.lend()?.bytes()?).iter().all(|&value: &i64| i32::try_from(value).is_ok());
+            ensure!(fits, Unsupported, "it has an int64 constant beyond 32 bits");
+        }
+        let fits_halves = |value: &f32| value.abs() <= f16::MAX.to_f32();
+        let is_halved = may_halve
+            && self.target.precision != Precision::Full
+            && !self.exact[tensor.id]
+            && match ty.dtype {
+                DType::F32 => cast_slice(storage.lend()?.bytes()?).iter().all(fits_halves),
+                _ => matrices.is_some(),
+            };
+        let unhalved = if matrices.is_some() { DType::F32 } else { ty.dtype };
+        let format = if is_halved { Format::HALF } else { Format::of(unhalved)? };
         let bytes = format.bytes(matrices.as_ref().map_or(ty.count(), Matrices::count));
         self.check_size(&ty, bytes)?;
         let form = Form { source: ty.dtype, format, matrices };

@@ -7,7 +7,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::tensor::{DType, TensorType};
 
-/// What a shader sees in a texture. The order is shared with js/gpu/images.ts.
+/// What a shader sees in a texture.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Texels {
     Float,
@@ -18,8 +18,6 @@ pub enum Texels {
 }
 
 impl Texels {
-    pub const ALL: [Texels; 4] = [Texels::Float, Texels::Signed, Texels::Unsigned, Texels::External];
-
     fn scalar(self) -> &'static str {
         match self {
             Texels::Signed => "i32",

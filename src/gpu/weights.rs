@@ -71,7 +71,9 @@ pub struct Weight {
 impl Weight {
     /// What its buffer starts with.
     pub fn contents(&self) -> Result<Buffer> {
-        let (source, mut contents) = (self.storage.bytes()?, Buffer::new(self.bytes as usize)?);
+        let lent = self.storage.lend()?;
+        let source = lent.bytes()?;
+        let mut contents = Buffer::new(self.bytes as usize)?;
         let halved = self.form.format == Format::HALF;
         if self.form.matrices.is_none() && !halved {
             contents[..source.len()].copy_from_slice(source);

@@ -16,12 +16,17 @@ pub struct Shape {
 impl Shape {
     pub fn new(dims: &[usize]) -> Result<Self> {
         let rank = dims.len();
-        ensure!(rank <= MAX_RANK, LimitExceeded, "rank {rank} is above the limit of {MAX_RANK}");
+        Shape::check_rank(rank)?;
         let mut shape = Shape { rank, dims: [0; MAX_RANK] };
         shape.dims[..rank].copy_from_slice(dims);
         let count = dims.iter().fold(1usize, |count, &dim| count.saturating_mul(dim.max(1)));
         ensure!(count <= MAX_ELEMENTS, LimitExceeded, "shape {shape} is above the limit of {MAX_ELEMENTS} elements");
         Ok(shape)
+    }
+
+    pub fn check_rank(rank: usize) -> Result<()> {
+        ensure!(rank <= MAX_RANK, LimitExceeded, "rank {rank} is above the limit of {MAX_RANK}");
+        Ok(())
     }
 
     pub fn count(&self) -> usize {

@@ -1,7 +1,7 @@
 //! The table that ends docs/operators.md is the code's own.
 
 use crate::support::test;
-use whippet::format::operator_table;
+use whippet::tflite::operator_table;
 
 const PAGE: &str = include_str!("../../docs/operators.md");
 const RULE: &str = "| --- | --- | --- |\n";

@@ -14,17 +14,16 @@ const RUST_LAYERS = [
   ['kernels'],
   ['ops'],
   ['graph'],
-  ['cpu', 'gpu'],
-  ['eager', 'format'],
+  ['cpu', 'gpu', 'model'],
+  ['eager', 'onnx', 'session', 'tflite'],
+  ['formats'],
   ['bindings'],
 ];
 /** `crate::` reaches exported macros too. */
 const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
 const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs)/;
 
-const JS_LAYERS = [['engine'], ['kernels'], ['core', 'tfjs', 'lite', 'gpu'], ['tflite']];
-/** `loadModel` fetches the GPU's driver on demand, and the driver shares the model's description with it. */
-const JS_PARTNERS = ['lite', 'gpu'];
+const JS_LAYERS = [['engine'], ['kernels', 'model'], ['cpu', 'gpu'], ['core', 'tfjs', 'lite', 'tflite', 'ort']];
 const MAY_USE_TFJS = ['tfjs', 'tflite'];
 
 /** Each file's path inside the folder, its module, and its text without comments. */
@@ -76,8 +75,7 @@ test('TypeScript folders import only from the layers above them', () => {
         assert.ok(MAY_USE_TFJS.includes(source.module), `${source.file} must work without TensorFlow.js`);
       } else if (specifier.startsWith('.')) {
         const imported = path.posix.join(path.posix.dirname(source.file), specifier).split('/')[0];
-        const arePartners = JS_PARTNERS.includes(source.module) && JS_PARTNERS.includes(imported);
-        if (!arePartners) assertMayImport(JS_LAYERS, source, imported);
+        assertMayImport(JS_LAYERS, source, imported);
       }
     }
   }

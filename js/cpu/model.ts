@@ -1,0 +1,114 @@
+// A model on the CPU.
+import { bytesOf, copyOut, elementCount } from '../engine/dtype.js';
+import { DisposedError, InvalidInputError } from '../engine/errors.js';
+import { loadEngine, type Engine } from '../engine/load.js';
+import type { RawModel } from '../engine/wasm.js';
+import type { ModelFiles } from '../model/files.js';
+import { checkInput } from '../model/inputs.js';
+import { parseModel, type ParseOptions } from '../model/parse.js';
+import { arrange, nameOutputs, readSignatures, signaturesByKey, type EngineSignature } from '../model/signatures.js';
+import type { GpuRunOptions, Input, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
+
+/** The engine and its workers start while the file arrives. */
+export async function loadOnCpu(files: ModelFiles, options: ParseOptions): Promise<CpuModel> {
+  const starting = loadEngine().then(async (engine) => ({ engine, threads: await engine.pool.reserve(options.threads) }));
+  const [{ engine, threads }] = await Promise.all([starting, files.main]);
+  const parsed = await parseModel(engine.bindings, files, options);
+  const raw = engine.bindings.RawModel.load(parsed.raw, threads, Math.random());
+  return new CpuModel(engine, raw, readSignatures(raw.describe(), parsed.labels), threads, options.threads);
+}
+
+export class CpuModel implements Model {
+  readonly device = 'cpu';
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  readonly signatures: Readonly<Record<string, Signature>>;
+  readonly build: string;
+  readonly #engine: Engine;
+  readonly #signatures: EngineSignature[];
+  readonly #threads: number;
+  readonly #wantedThreads: number;
+  #raw: RawModel | undefined;
+
+  constructor(engine: Engine, raw: RawModel, signatures: EngineSignature[], threads: number, wantedThreads = Infinity) {
+    ({ inputs: this.inputs, outputs: this.outputs } = signatures[0]!);
+    this.signatures = signaturesByKey(signatures);
+    this.build = engine.build;
+    this.#engine = engine;
+    this.#signatures = signatures;
+    this.#threads = threads;
+    this.#wantedThreads = wantedThreads;
+    this.#raw = raw;
+  }
+
+  get threads(): number {
+    return Math.min(this.#threads, this.#engine.pool.threads);
+  }
+
+  get threadsObstacle(): string | undefined {
+    return this.#engine.pool.shortfall(this.#threads, this.#wantedThreads);
+  }
+
+  get memory(): number {
+    return this.#raw?.memory() ?? 0;
+  }
+
+  run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
+  run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
+  async run(inputs: unknown, options?: RunOptions): Promise<Output[] | Record<string, Output>> {
+    if ((options as Partial<GpuRunOptions> | undefined)?.into) {
+      throw new InvalidInputError('into is for a model on a GPU, but this one runs on the CPU');
+    }
+    return nameOutputs(inputs, this.runNow(inputs, options));
+  }
+
+  async profile(inputs: unknown, options?: RunOptions): Promise<ProfileStep[]> {
+    const steps: ProfileStep[] = [];
+    this.runNow(inputs, options, steps);
+    return steps;
+  }
+
+  /** Runs before it returns. Each step is added to `profile`, if that is given. */
+  runNow(inputs: unknown, options?: RunOptions, profile?: ProfileStep[]): Output[] {
+    this.#live();
+    const { signature, values } = arrange(this.#signatures, inputs, options);
+    const checked = signature.inputs.map((info, index) => checkInput(info, values[index]));
+    const { memory } = this.#engine;
+    const raw = this.#live();
+    // Memory may grow in any call, so views of it are not kept.
+    const mailbox = (rank: number) => {
+      const address = raw.mailbox(rank);
+      return new Uint32Array(memory.buffer, address, rank);
+    };
+    checked.forEach(({ data, shape }, index) => {
+      mailbox(shape.length).set(shape);
+      const address = raw.input(signature.tensors.inputs[index]!, shape.length);
+      if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
+    });
+    if (!profile) raw.run(signature.index);
+    else for (const step of raw.profile(signature.index)) profile.push(step);
+    return signature.outputs.map(({ name, dtype }, index) => {
+      const address = raw.output(signature.tensors.outputs[index]!);
+      const shape = [...mailbox(raw.output_rank())];
+      return { name, dtype, shape, data: copyOut(memory, address, dtype, elementCount(shape)) };
+    });
+  }
+
+  reset(): void {
+    this.#live().reset();
+  }
+
+  dispose(): void {
+    this.#raw?.free();
+    this.#raw = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #live(): RawModel {
+    if (!this.#raw) throw new DisposedError('the model was disposed');
+    return this.#raw;
+  }
+}

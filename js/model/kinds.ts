@@ -1,0 +1,30 @@
+// Says what a file is, if it is not a model that Whippet reads.
+import { InvalidModelError } from '../engine/errors.js';
+import type { ModelFile } from './file.js';
+
+/* oxlint-disable no-control-regex */
+/** By how it starts. */
+const OTHER_KINDS: [RegExp, string][] = [
+  [/^version https:\/\/git-lfs/, 'it is a Git LFS pointer; fetch the real file with `git lfs pull`'],
+  [/^(\xef\xbb\xbf)?\s*</, 'it is an HTML page, which many servers send for a path that does not exist'],
+  [/^(\xef\xbb\xbf)?\s*\{\s*"/, 'it is JSON; a TensorFlow.js model runs on the backend in whippet-ml'],
+  [/^\0{0,3}PK\x03\x04/, 'it is a zip archive, such as a .task, .keras or PyTorch file; unpack or convert it'],
+  [/^\x1f\x8b/, 'it is compressed with gzip'],
+  [/^\x89HDF/, 'it is a Keras HDF5 file; convert it'],
+  [/^GGUF/, 'it is a GGUF file'],
+  [/^\x08\x01\x12[\x80-\xff]/, 'it looks like a TensorFlow SavedModel; convert it'],
+  [/^(\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]|....ORTM)/s, 'it looks like an ONNX model; convert it'],
+];
+
+function otherKind(file: ModelFile): string | undefined {
+  const start = String.fromCharCode(...file.slice(0, 256));
+  if (/^....(TFL3|CIR0)/s.test(start)) return undefined;
+  if (file.size === 0) return 'the file is empty';
+  const known = OTHER_KINDS.find(([pattern]) => pattern.test(start))?.[1];
+  return known ?? (file.size < 8 ? `the file is cut short, with only ${file.size} bytes` : undefined);
+}
+
+export function expectModel(file: ModelFile): void {
+  const other = otherKind(file);
+  if (other !== undefined) throw new InvalidModelError(`this is not a .tflite or .circle model: ${other}`);
+}

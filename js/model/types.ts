@@ -1,0 +1,130 @@
+// The public types of whippet-ml/lite.
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { DType, TypedArray } from '../engine/dtype.js';
+
+/** In Node, a string that is not a URL is a path. */
+export type ModelSource = URL | string | Response | Blob | ArrayBufferLike | ArrayBufferView;
+
+export interface LoadOptions {
+  /** The most threads to use, the caller's included. The default is the number of cores, up to 4. */
+  threads?: number;
+  /** `'auto'` takes a hardware GPU if the whole model can run on it. The default is `'cpu'`. */
+  device?: 'cpu' | 'webgpu' | 'auto';
+  /** How a GPU stores values. The default is `'f32'`. */
+  precision?: 'f32' | 'f16';
+  /** The `GPUDevice` to run on, which the model leaves open. Without it the model requests its own. */
+  gpuDevice?: GpuDevice;
+  /** The most bytes that the model's weights, tensors and scratch may take. It also bounds the work of a run. */
+  memoryLimit?: number;
+  /** Shapes for inputs, by name, in place of those that the file declares. -1 stands for any length. */
+  shapes?: Readonly<Record<string, readonly number[]>>;
+  /** The files in which a model keeps weights, by the paths that it gives them. By default, those beside the model. */
+  externalData?: readonly (string | { path: string; data: ModelSource })[];
+  /** Called as the file arrives. `total` is undefined while it is not known. */
+  onProgress?: (progress: { loaded: number; total: number | undefined }) => void;
+  /** Makes the load reject with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface TensorInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  /** -1 stands for a dimension that may have any length. */
+  readonly shape: readonly number[];
+  /** Whether the file leaves even the rank open. `shape` is then empty. */
+  readonly anyRank?: true;
+  /** The file's name for each dimension, or an empty one. */
+  readonly axisNames?: readonly string[];
+  /** The real value of a stored integer `q` is `scale * (q - zeroPoint)`. */
+  readonly quantization?: { readonly scale: number; readonly zeroPoint: number };
+  /** The names of an output's classes, if the model's metadata packs them. */
+  readonly labels?: readonly string[];
+}
+
+export interface Signature {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+}
+
+export type InputData = TypedArray | Uint8ClampedArray;
+
+// These three stand for WebGPU's interfaces, so that a project needs no types for them.
+type GpuDevice = { readonly queue: object; readonly limits: object };
+type GpuBuffer = { readonly size: number; readonly mapState: string };
+type GpuTexture = { readonly width: number; readonly format: string };
+
+/** A `GPUTexture`, a `VideoFrame`, a video, an `ImageBitmap`, `ImageData`, an image or a canvas. */
+type Picture = { readonly width: number } | { readonly displayWidth: number };
+
+/** `range` holds the tensor's values for a color of 0 and of 1. */
+type Ranged<T> = { image: T; range?: readonly [number, number] };
+
+/** The shape may be left out if the length of the data decides it. Buffers and images are for a model on a GPU. */
+export type Input =
+  | InputData
+  | GpuBuffer
+  | Picture
+  | (({ data: InputData | GpuBuffer } | Ranged<Picture>) & { shape?: readonly number[] });
+
+/** A `GPUBuffer` to copy an output to, or a `GPUTexture` to draw it over. */
+export type Target = GpuBuffer | GpuTexture | Ranged<GpuTexture>;
+
+export interface Output {
+  name: string;
+  dtype: DType;
+  shape: number[];
+  /** A copy, which the caller owns. */
+  data: TypedArray;
+}
+
+/** It has no `data` if it went to a target. */
+export type PlacedOutput = Omit<Output, 'data'> & Partial<Output>;
+
+export interface GpuRunOptions extends RunOptions {
+  /** Leaves outputs on the GPU, by position or by name. */
+  into: readonly (Target | undefined)[] | Readonly<Record<string, Target | undefined>>;
+}
+
+export interface RunOptions {
+  /** A key of `model.signatures`. */
+  signature?: string;
+}
+
+/** One step of a run. Operators that were fused show as one step, under the name of one of them. */
+export interface ProfileStep {
+  /** The name of the tensor that the step's node gives. */
+  name: string;
+  /** The node's operator in the file, such as `CONV_2D`. */
+  op: string;
+  /** The engine's operator that ran. */
+  kernel: string;
+  ms: number;
+  /** Multiply-adds for a product, and otherwise about the number of elements visited. */
+  work: number;
+}
+
+export interface Model extends Signature {
+  readonly signatures: Readonly<Record<string, Signature>>;
+  readonly device: 'cpu' | 'webgpu';
+  /** Which build of the engine runs it, such as `relaxed-threads`. */
+  readonly build: string;
+  /** The threads that it uses, the caller's included. */
+  readonly threads: number;
+  /** Why there are fewer threads than were wanted, if there are. */
+  readonly threadsObstacle: string | undefined;
+  /** The bytes that its weights, tensors and scratch take now. */
+  readonly memory: number;
+  run(inputs: readonly Input[], options: GpuRunOptions): Promise<PlacedOutput[]>;
+  run(inputs: Readonly<Record<string, Input>>, options: GpuRunOptions): Promise<Record<string, PlacedOutput>>;
+  /** Takes inputs and gives outputs in the model's order. The inputs are read before the call returns. */
+  run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
+  /** Takes inputs and gives outputs by name. */
+  run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
+  /** Runs once, and gives the time of each step. */
+  profile(inputs: readonly Input[] | Readonly<Record<string, Input>>, options?: RunOptions): Promise<ProfileStep[]>;
+  /** Puts the state of recurrent layers and variables back to what it was after loading. */
+  reset(): void;
+  /** Frees its memory. A second call does nothing. */
+  dispose(): void;
+  [Symbol.dispose](): void;
+}

@@ -1,0 +1,137 @@
+//! A model that is ready to run on the CPU, with the plans and the buffers of its last runs kept for the next.
+
+use super::budgeted::BudgetedModel;
+use super::constants::Constants;
+use super::run::{Profile, Run, value_of};
+use super::segment::Context;
+use super::slots::Memory;
+use super::specialize::fold_constants;
+use crate::error::{Error, Result};
+use crate::memory::{Budget, Charge, WorkMeter};
+use crate::model::{Declared, Model};
+use crate::pool;
+use crate::tensor::{DType, TensorType};
+use std::rc::Rc;
+
+pub struct Session {
+    model: Model,
+    constants: Constants,
+    memory: Memory,
+    budget: Rc<Budget>,
+    /// Shared with the graphs that are being built. A run starts it anew.
+    meter: Rc<WorkMeter>,
+    file_bytes: u64,
+    _structure: [Charge; 2],
+    threads: usize,
+    /// Starts the generators whose nodes have no seed.
+    entropy: u64,
+}
+
+impl Session {
+    /// Packs the model's weights, and plans each signature for its declared shapes. The files are not kept.
+    pub fn new(source: BudgetedModel, threads: usize, entropy: u64) -> Result<Session> {
+        let file_bytes = source.file_bytes();
+        let BudgetedModel { mut model, budget, structure } = source;
+        let load = || {
+            pool::set_threads(threads);
+            model.files.drain(..).for_each(|file| file.discard_as_read());
+            let meter = Rc::new(WorkMeter::new(budget.limit(), file_bytes));
+            let ((constants, memory), tables) =
+                Charge::meter(|| Ok((fold_constants(&mut model, &meter)?, Memory::new(&model))))?;
+            let (budget, _structure) = (budget.clone(), [structure, tables]);
+            let mut session =
+                Session { model, constants, memory, budget, meter, file_bytes, _structure, threads, entropy };
+            session.reset()?;
+            let subgraphs: Vec<usize> = session.model.signatures.iter().map(|signature| signature.subgraph).collect();
+            session.drive(0, &[], &mut |_, _, _| (), &mut |run| {
+                subgraphs.iter().try_for_each(|&own| run.plan_ahead(own))
+            })?;
+            session.adopt_output_types()?;
+            session.constants.close_files(&session.model)?;
+            Ok(session)
+        };
+        budget.enforce(load).map_err(Error::blame_model)
+    }
+
+    /// Files often declare no shape for an output, or a stale one. Where the inputs' shapes are fixed, planning knows it.
+    fn adopt_output_types(&mut self) -> Result<()> {
+        let Model { signatures, tensors, .. } = &mut self.model;
+        for signature in signatures {
+            let is_fixed = signature.inputs.iter().all(|port| tensors[port.tensor].has_fixed_shape());
+            for port in &signature.outputs {
+                if let Some((_, weight)) = self.constants.get(port.tensor) {
+                    weight.storage.bytes()?;
+                }
+                let def = &mut tensors[port.tensor];
+                let Some(ty) = self.memory.slots[port.tensor].ty else { continue };
+                def.ty.dtype = ty.dtype;
+                if is_fixed {
+                    def.ty.shape = ty.shape;
+                    def.dynamic = 0;
+                    def.declared = Declared::Shape;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The bytes of weights, state, inputs, outputs and scratch that it holds.
+    pub fn memory(&self) -> usize {
+        self.budget.used()
+    }
+
+    /// Gives the bytes to fill for one of the inputs of the next run.
+    pub fn input(&mut self, tensor: usize, dims: &[usize]) -> Result<&mut [u8]> {
+        let ty = self.model.tensors[tensor].as_input(dims)?;
+        pool::set_threads(self.threads);
+        pool::rouse();
+        self.budget.enforce(|| self.memory.slots[tensor].prepare(ty))
+    }
+
+    /// An output of the last run.
+    pub fn output(&self, tensor: usize) -> Result<(TensorType, &[u8])> {
+        value_of(&self.model, &self.constants, &self.memory, tensor)
+    }
+
+    /// Computes all but the `unwanted` outputs. Allocates nothing if the last run had the same shapes throughout.
+    pub fn run(&mut self, signature: usize, unwanted: &[usize], profile: Profile) -> Result<()> {
+        self.model.check_signature(signature)?;
+        let signature = &self.model.signatures[signature];
+        let mut input_bytes = 0;
+        for port in &signature.inputs {
+            let bytes = self.memory.slots[port.tensor].storage.bytes_mut();
+            if self.model.tensors[port.tensor].ty.dtype == DType::Bool {
+                bytes.iter_mut().for_each(|value| *value = (*value).min(1));
+            }
+            input_bytes += bytes.len() as u64;
+        }
+        let subgraph = signature.subgraph;
+        let outcome = self.drive(input_bytes, unwanted, profile, &mut |run| run.call(subgraph));
+        self.budget.enforce(|| self.memory.shrink_arena());
+        outcome
+    }
+
+    /// Puts all state back to what it was at first.
+    pub fn reset(&mut self) -> Result<()> {
+        let entropy = self.entropy;
+        self.entropy = entropy.wrapping_add(self.model.tensors.len() as u64);
+        self.drive(0, &[], &mut |_, _, _| (), &mut |run| run.reset(entropy))
+    }
+
+    fn drive(
+        &mut self,
+        input_bytes: u64,
+        unwanted: &[usize],
+        profile: Profile,
+        task: &mut dyn FnMut(&mut Run) -> Result<()>,
+    ) -> Result<()> {
+        pool::set_threads(self.threads);
+        self.meter.restart(self.file_bytes + input_bytes);
+        let context = Context { model: &self.model, constants: &self.constants, meter: &self.meter, unwanted };
+        self.budget.enforce(|| task(&mut Run::new(context, &mut self.memory, profile)))
+    }
+}

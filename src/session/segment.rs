@@ -1,0 +1,148 @@
+//! The longest run of a subgraph's nodes that can be planned before any of them runs. Most models are one segment.
+
+use super::constants::{Constants, make_operands};
+use super::scope::{Guard, Outside};
+use super::specialize::Specializer;
+use crate::cpu::Plan;
+use crate::error::Result;
+use crate::graph::{Graph, Node, Tensor, Weight, passes};
+use crate::memory::{Buffer, WorkMeter};
+use crate::model::Model;
+use crate::ops::Storage;
+use crate::tensor::{MAX_RANK, TensorType};
+use std::ops::Range;
+use std::rc::Rc;
+
+/// About what it costs to start a segment or an operator, or to pass one tensor on.
+pub const CALL_WORK: u64 = 128;
+/// About what it costs an operator to start on a row, which is most of its time when rows are short.
+const ROW_WORK: u64 = 64;
+/// The most values that describe a shape: a padding has two for each axis.
+const MAX_STATIC_VALUES: usize = 2 * MAX_RANK;
+
+/// What planning needs besides the values at hand.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub model: &'a Model,
+    pub constants: &'a Constants,
+    pub meter: &'a Rc<WorkMeter>,
+    /// The outputs of the signature that this run does not ask for.
+    pub unwanted: &'a [usize],
+}
+
+#[derive(Default)]
+pub struct Segment {
+    /// One for each input of the plan.
+    pub guards: Vec<Guard>,
+    unwanted: Vec<usize>,
+    /// The number of the node after it.
+    pub end: usize,
+    /// There is none for a node that calls subgraphs and could not be inlined. It is interpreted.
+    pub plan: Option<Plan>,
+    /// One for each output of the plan.
+    pub results: Vec<Written>,
+    /// Lent to the plan as its outputs.
+    pub buffers: Vec<Buffer>,
+    /// What a loop is charged for it, on top of its plan's work.
+    pub overhead: u64,
+    /// Of the constants that no other plan shares.
+    pub constant_bytes: usize,
+    /// Other plans find what this one derived for as long as it holds these.
+    _weights: Vec<Option<Rc<Weight>>>,
+}
+
+pub struct Written {
+    pub tensor: usize,
+    /// See `Given`.
+    pub is_static: bool,
+}
+
+impl Segment {
+    /// Plans from the first of `nodes`, as far as it can. Gives nothing if that node needs a value that `outside` lacks.
+    pub fn plan<'a>(context: Context<'a>, outside: Outside<'a>, mut nodes: Range<usize>) -> Result<Option<Segment>> {
+        let Context { model, constants, meter, unwanted } = context;
+        meter.forgive_allocated();
+        loop {
+            meter.spend_unbounded(model.tensors.len() as u64)?;
+            let mut specializer = Specializer::new(model, constants, meter, outside).packing();
+            match specializer.lower_nodes(nodes.clone()) {
+                Ok(()) => return Segment::finish(context, specializer, nodes).map(Some),
+                Err((_, error)) if !specializer.scope.must_wait => return Err(error),
+                // What the node added before it had to wait must go, so the others are lowered again.
+                Err((index, _)) if index > nodes.start => nodes.end = index,
+                Err((index, _)) if model.nodes[index].action.callees().is_empty() => return Ok(None),
+                Err((index, _)) => {
+                    let guards = specializer.scope.guards;
+                    return Ok(Some(Segment {
+                        guards,
+                        unwanted: unwanted.into(),
+                        end: index + 1,
+                        ..Segment::default()
+                    }));
+                }
+            }
+        }
+    }
+
+    fn finish(context: Context, mut specializer: Specializer, nodes: Range<usize>) -> Result<Segment> {
+        let Context { model, constants, meter, unwanted } = context;
+        let end = nodes.end;
+        let is_needed = |tensor: &usize| {
+            let def = &model.tensors[*tensor];
+            def.needed_until > end || (def.is_result && !unwanted.contains(tensor))
+        };
+        let computed = nodes.filter(|&node| !constants.is_folded(node)).flat_map(|node| &model.nodes[node].outputs);
+        let state = std::mem::take(&mut specializer.scope.assigned);
+        let mut results = Vec::new();
+        for (position, tensor) in state.iter().copied().chain(computed.copied().filter(is_needed)).enumerate() {
+            let value = specializer.get(tensor)?;
+            let is_small = value.ty.count() <= MAX_STATIC_VALUES && position >= state.len();
+            results.push(Written { tensor, is_static: is_small && specializer.graph.is_constant(&value) });
+            specializer.graph.outputs.push(value);
+        }
+        let mut graph = Graph { origin: usize::MAX, meter: None, ..specializer.graph };
+        passes::optimize(&mut graph, &|_| true)?;
+        graph.separate_outputs();
+        make_operands(&graph, 0)?;
+        let segment = Segment {
+            guards: specializer.scope.guards,
+            unwanted: unwanted.into(),
+            end,
+            buffers: results.iter().map(|_| Buffer::default()).collect(),
+            results,
+            overhead: overhead(&graph),
+            constant_bytes: private_constant_bytes(&graph),
+            _weights: std::mem::take(&mut graph.weights),
+            plan: Some(Plan::new(graph)?),
+        };
+        meter.spend_allocated()?;
+        Ok(segment)
+    }
+
+    /// Whether it was planned for the values that `slot` gives, and for the same outputs.
+    pub fn fits<'a>(&self, unwanted: &[usize], slot: &dyn Fn(usize) -> (Option<TensorType>, &'a Storage)) -> bool {
+        let holds = |guard: &Guard| {
+            let (ty, storage) = slot(guard.tensor);
+            ty == Some(guard.ty) && guard.value.as_deref().is_none_or(|value| storage.bytes() == Ok(value))
+        };
+        self.unwanted == unwanted && self.guards.iter().all(holds)
+    }
+}
+
+/// What a run of the graph costs beyond its operators' `work`. Without it, some loops would take minutes to refuse.
+fn overhead(graph: &Graph) -> u64 {
+    let rows = |tensor: &Tensor| (tensor.ty.count() / tensor.ty.shape.channels().max(1)) as u64;
+    let of_node = |node: &Node| {
+        let data = node.inputs.iter().chain(&node.outputs).filter(|tensor| !graph.is_constant(tensor));
+        CALL_WORK + ROW_WORK * data.map(rows).max().unwrap_or(0).saturating_sub(1)
+    };
+    graph.nodes.iter().map(of_node).sum::<u64>() + CALL_WORK * (1 + graph.inputs.len() + graph.outputs.len()) as u64
+}
+
+fn private_constant_bytes(graph: &Graph) -> usize {
+    let mut is_counted = vec![false; graph.values.len()];
+    let is_private = |input: &&Tensor| graph.is_constant(input) && graph.weight_of(input).is_none();
+    let constants = graph.nodes.iter().flat_map(|node| &node.inputs).filter(is_private);
+    let distinct = constants.filter(|input| !std::mem::replace(&mut is_counted[input.id], true));
+    distinct.map(|input| input.ty.count() * input.ty.dtype.size()).sum()
+}

@@ -1,0 +1,13 @@
+//! Reads .tflite and .circle files, and lowers their operators.
+
+mod flatbuffer;
+mod flexbuffer;
+mod lower;
+mod options;
+mod read;
+mod schema;
+mod support;
+mod table;
+
+pub use read::{read, recognizes};
+pub use table::operator_table;
