@@ -7,11 +7,23 @@ import type { ModelFiles } from '../model/files.js';
 import { checkInput } from '../model/inputs.js';
 import { parseModel, type ParseOptions } from '../model/parse.js';
 import { arrange, nameOutputs, readSignatures, signaturesByKey, type EngineSignature } from '../model/signatures.js';
-import type { GpuRunOptions, Input, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
+import type {
+  GpuRunOptions,
+  Input,
+  Model,
+  Output,
+  ProfileStep,
+  RunOptions,
+  Signature,
+  TensorInfo,
+} from '../model/types.js';
 
 /** The engine and its workers start while the file arrives. */
 export async function loadOnCpu(files: ModelFiles, options: ParseOptions): Promise<CpuModel> {
-  const starting = loadEngine().then(async (engine) => ({ engine, threads: await engine.pool.reserve(options.threads) }));
+  const starting = loadEngine().then(async (engine) => ({
+    engine,
+    threads: await engine.pool.reserve(options.threads),
+  }));
   const [{ engine, threads }] = await Promise.all([starting, files.main]);
   const parsed = await parseModel(engine.bindings, files, options);
   const raw = engine.bindings.RawModel.load(parsed.raw, threads, Math.random());

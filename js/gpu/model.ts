@@ -17,7 +17,8 @@ const FAULT_BYTES = 16;
 /** A set holds 4,096 queries, and a dispatch takes two. */
 const MAX_TIMED_DISPATCHES = 2048;
 
-const isDynamic = ({ inputs }: EngineSignature): boolean => inputs.some(({ shape, anyRank }) => anyRank || shape.includes(-1));
+const isDynamic = ({ inputs }: EngineSignature): boolean =>
+  inputs.some(({ shape, anyRank }) => anyRank || shape.includes(-1));
 
 export class GpuModel implements Model {
   readonly device = 'webgpu';
@@ -52,7 +53,9 @@ export class GpuModel implements Model {
    */
   async start(mustProve: boolean): Promise<void> {
     const [, uploaded] = this.#gpu.watch(() => {
-      for (const signature of new Set(this.#signatures.filter(({ canRun }) => canRun).map((own) => this.#baseOf(own)))) {
+      for (const signature of new Set(
+        this.#signatures.filter(({ canRun }) => canRun).map((own) => this.#baseOf(own)),
+      )) {
         try {
           this.#programs.compile(signature);
         } catch (cause) {
@@ -182,7 +185,11 @@ export class GpuModel implements Model {
 }
 
 /** Reads what src/gpu/shaders/fault.wgsl wrote. */
-function checkFault([failed, origin, index, bound]: Int32Array, dispatches: RawDispatch[], { inputs }: EngineSignature): void {
+function checkFault(
+  [failed, origin, index, bound]: Int32Array,
+  dispatches: RawDispatch[],
+  { inputs }: EngineSignature,
+): void {
   if (!failed) return;
   if (bound! < 0) {
     const value = `element ${index} of input "${inputs[origin!]!.name}"`;

@@ -25,7 +25,9 @@ export class Plan {
     });
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
     this.buffers = program.buffers.map((size) => gpu.device.createBuffer({ size, usage }));
-    const bound = ({ is_weight: isWeight, index }: RawPlace) => ({ buffer: isWeight ? weights.get(program.weights[index]!.id)! : this.buffers[index]! });
+    const bound = ({ is_weight: isWeight, index }: RawPlace) => ({
+      buffer: isWeight ? weights.get(program.weights[index]!.id)! : this.buffers[index]!,
+    });
     this.#dispatches = dispatches.map(({ shader, parameters: words, bindings, workgroups }, index) => {
       const pipeline = gpu.kernel(shaders[shader]!);
       const parameters = { buffer: this.#parameters, offset: offsets[index], size: parameterBytes(words) };

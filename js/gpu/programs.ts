@@ -30,7 +30,10 @@ export class Programs {
 
   /** Compiles a signature for these shapes, or else its declared ones, and uploads the weights that are new. */
   compile(signature: EngineSignature, shapes?: number[][]): RawProgram {
-    const program = this.#raw!.compile(signature.index, shapes && Uint32Array.from(shapes.flatMap((shape) => [shape.length, ...shape])));
+    const program = this.#raw!.compile(
+      signature.index,
+      shapes && Uint32Array.from(shapes.flatMap((shape) => [shape.length, ...shape])),
+    );
     const bytes = bytesOf([...new Map(this.#programs).set(signature, program).values()]);
     if (bytes > this.#memoryLimit) {
       throw new LimitExceededError(`${bytes} bytes of GPU buffers would pass the memory limit of ${this.#memoryLimit}`);

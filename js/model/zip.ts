@@ -3,7 +3,16 @@ import type { ModelFile } from './file.js';
 
 /** The signature, the size and the offsets of the fields that are read, for each kind of record. */
 const END = { signature: 0x06054b50, bytes: 22, directoryBytes: 12, directoryStart: 16 };
-const ENTRY = { signature: 0x02014b50, bytes: 46, method: 10, length: 20, name: 28, extra: 30, comment: 32, header: 42 };
+const ENTRY = {
+  signature: 0x02014b50,
+  bytes: 46,
+  method: 10,
+  length: 20,
+  name: 28,
+  extra: 30,
+  comment: 32,
+  header: 42,
+};
 const HEADER = { bytes: 30, name: 26, extra: 28 };
 const MAX_COMMENT_BYTES = 0xffff;
 const STORED = 0;
@@ -29,7 +38,8 @@ export function storedMembers(file: ModelFile): Map<string, Member> {
       const nameEnd = at + ENTRY.bytes + entry.getUint16(ENTRY.name, true);
       const headerStart = origin + entry.getUint32(ENTRY.header, true);
       const header = view(headerStart, HEADER.bytes);
-      const start = headerStart + HEADER.bytes + header.getUint16(HEADER.name, true) + header.getUint16(HEADER.extra, true);
+      const start =
+        headerStart + HEADER.bytes + header.getUint16(HEADER.name, true) + header.getUint16(HEADER.extra, true);
       if (entry.getUint16(ENTRY.method, true) === STORED) {
         const name = new TextDecoder().decode(file.slice(at + ENTRY.bytes, nameEnd));
         members.set(name, { start, length: entry.getUint32(ENTRY.length, true) });

@@ -77,7 +77,11 @@ test('a wrong input is named, with what it needs and what it got', async (t) => 
     [fixed, [new Uint8Array(4), PAIR], 'input "a" is float32[2,2], so it needs Float32Array, but got Uint8Array'],
     [fixed, [four, [1, 2]], 'input "b" is float32[2], so it needs Float32Array, but got Array'],
     [fixed, [PAIR, PAIR], 'input "a" is float32[2,2], so it needs 4 values, but got 2'],
-    [fixed, [{ data: four, shape: [4, 1] }, PAIR], /^input "a" is float32\[2,2\], but got shape \[4,1\]\. .* option shapes$/],
+    [
+      fixed,
+      [{ data: four, shape: [4, 1] }, PAIR],
+      /^input "a" is float32\[2,2\], but got shape \[4,1\]\. .* option shapes$/,
+    ],
     [rows, [new Float32Array(3), PAIR], 'input "a" is float32[-1,2], so it needs a multiple of 2 values, but got 3'],
     [rows, [{ data: four, shape: [3, 2] }, PAIR], /and shape \[3,2\] needs 6 values, but got 4/],
     [free, [four, PAIR], 'input "a" is float32[-1,-1], so it needs a shape: pass { data, shape }'],
@@ -102,7 +106,10 @@ test('each signature runs its own subgraph, under its own names', async (t) => {
     assert.deepEqual([...(await model.run({ left, right: PAIR }, options)).rest.data], [4, 7]);
   }
   // The file lists `right` first. LiteRT's positional calls follow the subgraph.
-  assert.deepEqual(model.signatures.subtract.inputs.map(({ name }) => name), ['left', 'right']);
+  assert.deepEqual(
+    model.signatures.subtract.inputs.map(({ name }) => name),
+    ['left', 'right'],
+  );
   assert.deepEqual(valuesOf(await model.run([left, PAIR], { signature: 'subtract' })), [[4, 7]]);
   assert.deepEqual([...(await model.run({ x: left }, { signature: 'negate' })).y.data], [-5, -9]);
   const message = 'the model has no signature "add"; it has "subtract", "negate"';

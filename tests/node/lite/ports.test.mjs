@@ -46,8 +46,17 @@ test('shapes resizes an input that the file declares fixed', async (t) => {
   const bytes = writeModel(graph([node('RELU', [named('x', [1, 2])], tensor(F32, [1, 2]))]));
   const data = Float32Array.of(-1, 2, 3, -4);
   const rows = await load(t, bytes, { shapes: { x: [-1, 2] } });
-  assert.deepEqual([rows.inputs[0].shape, rows.outputs[0].shape], [[-1, 2], [-1, -1]]);
-  assert.deepEqual(plain((await rows.run([data]))[0]), [[2, 2], [0, 2, 3, 0]]);
+  assert.deepEqual(
+    [rows.inputs[0].shape, rows.outputs[0].shape],
+    [
+      [-1, 2],
+      [-1, -1],
+    ],
+  );
+  assert.deepEqual(plain((await rows.run([data]))[0]), [
+    [2, 2],
+    [0, 2, 3, 0],
+  ]);
   const fixed = await load(t, bytes, { shapes: { x: [4] } });
   assert.deepEqual(fixed.outputs[0].shape, [4]);
   assert.deepEqual(plain((await fixed.run([data]))[0]), [[4], [0, 2, 3, 0]]);
@@ -68,7 +77,9 @@ test('an input of unknown rank takes any shape', async (t) => {
   }
   assert.deepEqual(plain((await model.run([Float32Array.of(1)]))[0]), [[], [-1]]);
   await assert.rejects(model.run([new Float32Array(2)]), { code: 'INVALID_INPUT', message: /pass { data, shape }/ });
-  await assert.rejects(model.run([{ data: new Float32Array(1), shape: Array(40).fill(1) }]), { code: 'LIMIT_EXCEEDED' });
+  await assert.rejects(model.run([{ data: new Float32Array(1), shape: Array(40).fill(1) }]), {
+    code: 'LIMIT_EXCEEDED',
+  });
 });
 
 test('a value that is quantized to fewer than 8 bits is clamped to them', async (t) => {

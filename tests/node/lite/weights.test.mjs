@@ -49,18 +49,14 @@ test('a model gives back the arena of one large input', async (t) => {
 });
 
 test('a load from a path, a URL or a Blob peaks within 1.3 times what the model holds', (t) => {
-  const nodes = [];
-  for (let x = input(F32, [1, 1024]); nodes.length < 64; [x] = nodes.at(-1).outputs) {
-    nodes.push(node('FULLY_CONNECTED', [x, weight(1024, 1024)], F32));
-  }
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'whippet-'));
   t.after(() => fs.rmSync(folder, { recursive: true }));
-  const [small, large] = ['small', 'large'].map((name) => path.join(folder, `${name}.tflite`));
-  fs.writeFileSync(small, writeModel(graph(nodes.slice(0, 1))));
-  fs.writeFileSync(large, writeModel(graph(nodes)));
+  const script = path.join(root, 'tests/support/peak.mjs');
+  const peak = (kind) => execFileSync(process.execPath, [script, kind, folder]);
+  // A process starts with its parent's peak, so this one must stay small.
+  peak('write');
   for (const kind of ['path', 'url', 'blob']) {
-    const script = path.join(root, 'tests/support/peak.mjs');
-    const { held, grown } = JSON.parse(execFileSync(process.execPath, [script, kind, small, large]));
+    const { held, grown } = JSON.parse(peak(kind));
     assert.ok(held > 256 * MIB && grown < 1.3 * held, `${kind}: ${grown / MIB} MiB for ${held / MIB}`);
   }
 });
