@@ -187,39 +187,35 @@ fn check_conv(
 
 #[test]
 fn convolutions_match_naive_sums() {
-    let mut random = Random::seeded(1);
-    for case in 0..300 {
+    for_each(0..300, 1, |random, case| {
         let (groups, size) = (random.pick(&[1, 1, 1, 2, 3]), [random.between(1, 3), random.between(1, 4)]);
         let size = if case % 5 == 0 { [1, 1] } else { size };
         let dims = [random.between(1, 2), random.between(1, 12), random.between(1, 14), groups * random.between(1, 9)];
-        let window_axes =
-            [random_window_axis(&mut random, dims[1], size[0]), random_window_axis(&mut random, dims[2], size[1])];
+        let window_axes = [random_window_axis(random, dims[1], size[0]), random_window_axis(random, dims[2], size[1])];
         let outputs = groups * random.between(1, 19);
-        check_conv(&mut random, ALL[case % 6], dims, size, window_axes, groups, outputs);
-    }
+        check_conv(random, ALL[case % 6], dims, size, window_axes, groups, outputs);
+    });
 }
 
 #[test]
 fn large_convolutions_span_several_windows() {
-    let mut random = Random::seeded(2);
-    for (numbers, stride) in ALL.into_iter().zip([1, 2, 1, 2, 1, 2]) {
+    for_each(ALL.into_iter().zip([1, 2, 1, 2, 1, 2]), 1, |random, (numbers, stride)| {
         let window_axes = [61, 83].map(|input| WindowAxis::padded(true, input, 3, stride, 1).unwrap());
-        check_conv(&mut random, numbers, [1, 61, 83, 12], [3, 3], window_axes, 1, 3);
-    }
+        check_conv(random, numbers, [1, 61, 83, 12], [3, 3], window_axes, 1, 3);
+    });
 }
 
 #[test]
 fn depthwise_convolutions_match_naive_sums() {
-    let mut random = Random::seeded(3);
-    for case in 0..240 {
+    for_each(0..240, 1, |random, case| {
         let (numbers, multiplier) = (ALL[case % 4], random.pick(&[1, 1, 1, 2, 5]));
         let size = random.pick(&[[3, 3], [3, 3], [5, 5], [1, 1], [2, 6], [3, 4]]);
         let input = if case < 4 { [70, 90] } else { [random.between(1, 9), random.between(1, 19)] };
         let (images, channels) = (random.between(1, 2), if case < 4 { 3 } else { random.between(1, 36 / multiplier) });
-        let window_axes = [0, 1].map(|axis| random_window_axis(&mut random, input[axis], size[axis]));
+        let window_axes = [0, 1].map(|axis| random_window_axis(random, input[axis], size[axis]));
         let (outputs, taps) = (channels * multiplier, size[0] * size[1]);
-        let (epilogue, mut inputs) = numbers.weights(&mut random, &[size[0], size[1], outputs], outputs, taps);
-        inputs.insert(0, numbers.data(&mut random, &[images, input[0], input[1], channels]));
+        let (epilogue, mut inputs) = numbers.weights(random, &[size[0], size[1], outputs], outputs, taps);
+        inputs.insert(0, numbers.data(random, &[images, input[0], input[1], channels]));
         let (x, weights, dims) =
             (reals(&inputs[0]), reals(&inputs[1]), [images, window_axes[0].output, window_axes[1].output, outputs]);
         check(Depthwise { window_axes, epilogue: epilogue.clone() }, &epilogue, &inputs, &dims, taps, |at| {
@@ -228,7 +224,7 @@ fn depthwise_convolutions_match_naive_sums() {
             };
             window(window_axes, size, input, at).into_iter().map(product).sum()
         });
-    }
+    });
 }
 
 fn check_matmul(random: &mut Random, numbers: Numbers, batches: [[usize; 2]; 2], [m, k, n]: [usize; 3]) {
@@ -254,26 +250,23 @@ fn check_matmul(random: &mut Random, numbers: Numbers, batches: [[usize; 2]; 2],
 
 #[test]
 fn matrix_products_are_right_at_every_tile_edge() {
-    let mut random = Random::seeded(4);
-    for m in (1..=13).chain([97, 200]) {
-        for n in (1..=17).chain([31, 32, 33, 70]) {
-            let (numbers, k) = (random.pick(&ALL), random.between(0, 37));
-            check_matmul(&mut random, numbers, [[1, 1]; 2], [m, k, n]);
-        }
-    }
-    for (k, numbers) in (0..40).flat_map(|k| ALL.map(|numbers| (k, numbers))) {
-        check_matmul(&mut random, numbers, [[1, 1]; 2], [[1, 7][k % 2], k, 41]);
-    }
+    let columns = |m| (1..=17).chain([31, 32, 33, 70]).map(move |n| (m, n));
+    for_each((1..=13).chain([97, 200]).flat_map(columns), 1, |random, (m, n)| {
+        let (numbers, k) = (random.pick(&ALL), random.between(0, 37));
+        check_matmul(random, numbers, [[1, 1]; 2], [m, k, n]);
+    });
+    for_each((0..40).flat_map(|k| ALL.map(|numbers| (k, numbers))), 1, |random, (k, numbers)| {
+        check_matmul(random, numbers, [[1, 1]; 2], [[1, 7][k % 2], k, 41]);
+    });
 }
 
 #[test]
 fn batches_broadcast_on_both_sides() {
-    let mut random = Random::seeded(5);
-    for case in 0..96 {
+    for_each(0..96, 1, |random, case| {
         let batches = [0, 2].map(|bit| [1 + (case >> bit & 1), 1 + 2 * (case >> bit & 2) / 2]);
         let sizes = [random.between(1, 9), random.between(1, 20), random.between(1, 20)];
-        check_matmul(&mut random, ALL[case / 16], batches, sizes);
-    }
+        check_matmul(random, ALL[case / 16], batches, sizes);
+    });
 }
 
 #[test]
@@ -292,17 +285,16 @@ fn dynamic_quantization_does_not_hide_a_nan() {
 
 #[test]
 fn transposed_convolutions_match_naive_sums() {
-    let mut random = Random::seeded(6);
-    for case in 0..120 {
+    for_each(0..120, 1, |random, case| {
         let (numbers, outputs_first) = (ALL[case % 2 * 3], random.pick(&[false, true]));
         let (size, result) =
             ([random.between(1, 4), random.between(1, 4)], [random.between(1, 9), random.between(1, 12)]);
-        let window_axes = [0, 1].map(|axis| random_window_axis(&mut random, result[axis], size[axis]));
+        let window_axes = [0, 1].map(|axis| random_window_axis(random, result[axis], size[axis]));
         let (images, channels, outputs, taps) =
             (random.between(1, 2), random.between(1, 6), random.between(1, 10), size[0] * size[1]);
         let dims =
             if outputs_first { [outputs, size[0], size[1], channels] } else { [size[0], size[1], outputs, channels] };
-        let (epilogue, mut inputs) = numbers.weights(&mut random, &dims, outputs, taps * channels);
+        let (epilogue, mut inputs) = numbers.weights(random, &dims, outputs, taps * channels);
         inputs.insert(0, random.floats(&[images, window_axes[0].output, window_axes[1].output, channels]));
         let (x, weights, pixels) =
             (reals(&inputs[0]), reals(&inputs[1]), window_axes[0].output * window_axes[1].output);
@@ -321,7 +313,7 @@ fn transposed_convolutions_match_naive_sums() {
         check(op, &epilogue, &inputs, &[images, result[0], result[1], outputs], taps * channels, |at| {
             sums[((at[0] * result[0] + at[1]) * result[1] + at[2]) * outputs + at[3]]
         });
-    }
+    });
 }
 
 #[test]

@@ -117,9 +117,8 @@ fn float_functions_keep_their_stated_bounds() {
 
 #[test]
 fn work_in_place_matches_at_every_length() {
-    let mut random = Random::seeded(12);
     let table: [u8; 256] = std::array::from_fn(|byte| (byte * 7) as u8);
-    for len in 0..40 {
+    for_each(0..40, 1, |random, len| {
         let x = random.floats(&[len]);
         let mut values = x.values::<f32>();
         unary::floats_in_place(Affine, [2.0, 1.0], &mut values);
@@ -127,7 +126,7 @@ fn work_in_place_matches_at_every_length() {
         let mut bytes = x.bytes[..len].to_vec();
         lookup::look_up_in_place(&table, &mut bytes);
         assert_eq!(bytes, x.bytes[..len].iter().map(|byte| byte.wrapping_mul(7)).collect::<Vec<_>>());
-    }
+    });
 }
 
 #[test]
