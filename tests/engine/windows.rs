@@ -50,11 +50,11 @@ impl Problem {
             _ => random_window_axis(random, image[axis], size[axis]),
         });
         let [channels, outputs] = match path {
-            Path::Winograd => [random.between(16, 21), random.between(16, 21)],
+            Path::Winograd => [random.between(8, 21), random.between(8, 21)],
             Path::FewColumns => [8, random.between(1, 4)],
             Path::Depthwise => [random.between(1, 20); 2],
             Path::Bottleneck => [1, 1],
-            _ => [random.between(1, 9), random.between(5, 12)],
+            _ => [random.between(1, 7), random.between(5, 12)],
         };
         let epilogue = Epilogue { bias: true, ..Epilogue::default() };
         let [height, width] = window_axes.map(|axis| axis.output);
@@ -214,7 +214,7 @@ fn an_infinite_weight_gives_infinities_in_its_own_channel() {
         let channel = sums.iter().position(|sum| sum.is_infinite()).map(|at| at % problem.bias.len());
         for (at, (got, sum)) in got.into_iter().zip(sums).enumerate() {
             let may_meet_padding = sum.is_finite() && channel.is_none_or(|channel| at % problem.bias.len() == channel);
-            if !(may_meet_padding && got.is_nan()) {
+            if !(may_meet_padding && got.is_nan() && problem.path != Path::Transposed) {
                 assert_close(&[got], &[sum as f32], 1e-4, &(problem.path, at));
             }
         }
@@ -273,7 +273,7 @@ fn run_with_passes(op: &Conv, inputs: &[Data]) -> (Data, &'static str) {
 #[test]
 fn winograd_on_bytes_gives_the_bytes_of_direct_sums() {
     // With every byte at its largest, 916 channels are the most whose sums fit.
-    for_each([(18, false), (40, false), (916, true), (918, true)], 1, |random, (channels, is_extreme)| {
+    for_each([(10, false), (40, false), (916, true), (918, true)], 1, |random, (channels, is_extreme)| {
         let [height, width] = if is_extreme { [6, 6] } else { [random.between(6, 30), random.between(6, 30)] };
         let outputs = random.between(16, 19);
         let mut bytes = |dims: &[usize]| match is_extreme {

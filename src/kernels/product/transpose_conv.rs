@@ -90,39 +90,66 @@ impl TransposeConv {
     }
 
     fn run_row(&self, data: &[u8], operands: &Operands, first_pixel: usize, out: &mut MatrixMut, scratch: &mut [u8]) {
+        let horizontal = self.forward.window_axes[1];
+        let width = self.forward.input[1];
+        let right_padding = self.padded_width - self.left_padding - horizontal.output;
+        for phase in 0..horizontal.stride.min(width) {
+            let count = (width - phase).div_ceil(horizontal.stride);
+            self.multiply(data, operands, first_pixel, [phase, count], out, scratch);
+            // The padding is no part of the definition, but an infinite weight makes a NaN of it.
+            let first_inner = self.left_padding.min(count);
+            for index in (0..first_inner).chain(count.saturating_sub(right_padding).max(first_inner)..count) {
+                let column = phase + index * horizontal.stride;
+                if out.row::<f32>(column).iter().any(|value| value.is_nan()) {
+                    self.multiply(data, operands, first_pixel, [column, 1], out, scratch);
+                }
+            }
+        }
+        operands.sweep(first_pixel, 0, out);
+    }
+
+    /// Computes `count` outputs of the row that starts at `first_pixel`, a stride apart from `column` on. A single output
+    /// reads no padding.
+    fn multiply(
+        &self,
+        data: &[u8],
+        operands: &Operands,
+        first_pixel: usize,
+        [column, count]: [usize; 2],
+        out: &mut MatrixMut,
+        scratch: &mut [u8],
+    ) {
         let Geometry { input: [height, width], channels, size: taps, window_axes: [vertical, horizontal], .. } =
             self.forward;
         let parts = self.scratch.cut(scratch);
         let runs: &mut [Run] = cast_slice_mut(parts.runs);
-        let (image, row) = (first_pixel / width / height, first_pixel / width % height);
+        let image = first_pixel / width / height;
+        let row = first_pixel / width % height;
         let tap_bytes = channels * Arithmetic::Float.step_bytes();
-        for phase in 0..horizontal.stride.min(width) {
-            let mut count = 0;
-            for (tap_row, y) in self.taps(0, row).filter(|&(_, y)| (y as usize) < vertical.output && channels > 0) {
-                let row_start = (image * vertical.output + y as usize) * self.padded_width;
-                for (tap_column, x) in self.taps(1, phase) {
-                    runs[count] = Run {
-                        data: ((row_start + self.left_padding.wrapping_add_signed(x)) * channels * 4) as u32,
-                        weights: ((tap_row * taps[1] + tap_column) * tap_bytes) as u32,
-                    };
-                    count += 1;
-                }
+        let mut run_count = 0;
+        for (tap_row, y) in self.taps(0, row).filter(|&(_, y)| (y as usize) < vertical.output && channels > 0) {
+            let row_start = (image * vertical.output + y as usize) * self.padded_width;
+            for (tap_column, x) in self.taps(1, column).filter(|&(_, x)| count > 1 || (x as usize) < horizontal.output)
+            {
+                runs[run_count] = Run {
+                    data: ((row_start + self.left_padding.wrapping_add_signed(x)) * channels * 4) as u32,
+                    weights: ((tap_row * taps[1] + tap_column) * tap_bytes) as u32,
+                };
+                run_count += 1;
             }
-            let pixels = (width - phase).div_ceil(horizontal.stride);
-            let mut data_rows = Offsets::new(parts.data_rows, 4 * channels);
-            let mut out_rows = Offsets::new(parts.out_rows, out.stride());
-            data_rows.push(0, 1, pixels);
-            out_rows.push(phase, horizontal.stride, pixels);
-            Gemm {
-                data,
-                data_rows: &data_rows,
-                runs: &runs[..count],
-                steps: channels,
-                weights: self.panels.weights(operands.weights, 0, 0),
-                to: Destination::new(&out_rows, &operands.tile, [first_pixel, 0], out.stride()),
-            }
-            .run(out, &mut []);
         }
-        operands.sweep(first_pixel, 0, out);
+        let mut data_rows = Offsets::new(parts.data_rows, 4 * channels);
+        let mut out_rows = Offsets::new(parts.out_rows, out.stride());
+        data_rows.push(0, 1, count);
+        out_rows.push(column, horizontal.stride, count);
+        Gemm {
+            data,
+            data_rows: &data_rows,
+            runs: &runs[..run_count],
+            steps: channels,
+            weights: self.panels.weights(operands.weights, 0, 0),
+            to: Destination::new(&out_rows, &operands.tile, [first_pixel, 0], out.stride()),
+        }
+        .run(out, &mut []);
     }
 }

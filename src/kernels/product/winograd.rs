@@ -14,9 +14,13 @@ use crate::memory::{Grid, MatrixMut};
 use crate::pool;
 use crate::ukernel::{self, Arithmetic, Destination, MAX_PATCHES, Offsets, PANEL};
 
-/// With fewer channels on either side, or on a smaller image, the transforms cost more than they save.
-const MIN_CHANNELS: usize = 16;
+/// With fewer channels on either side, the transforms cost as much as they save.
+const MIN_CHANNELS: usize = 8;
+/// A smaller image has too few patches to repay transforming the weights. With `MANY_CHANNELS`, the
+/// other costs of a call matter less, and four patches do.
 const MIN_SIDE: usize = 6;
+const MIN_SIDE_WITH_MANY: usize = 4;
+const MANY_CHANNELS: usize = 128;
 
 scratch::parts! {
     /// One thread's.
@@ -55,11 +59,13 @@ impl Winograd {
             // An 8-bit dot product is quicker directly, since transformed values need 16 bits.
             _ => false,
         };
+        let fewest_channels = channels.min(panels.columns.len);
+        let min_side = if fewest_channels >= MANY_CHANNELS { MIN_SIDE_WITH_MANY } else { MIN_SIDE };
         has_arithmetic
             && geometry.size == [3, 3]
             && geometry.groups == 1
-            && geometry.window_axes.iter().all(|axis| axis.stride == 1 && axis.dilation == 1 && axis.output >= MIN_SIDE)
-            && channels.min(panels.columns.len) >= MIN_CHANNELS
+            && geometry.window_axes.iter().all(|axis| axis.stride == 1 && axis.dilation == 1 && axis.output >= min_side)
+            && fewest_channels >= MIN_CHANNELS
     }
 
     pub fn new(geometry: Geometry, conversion: Conversion, panels: Panels) -> Result<Self> {
@@ -150,7 +156,8 @@ impl Winograd {
                 let count = (end - done).min(row_patches - first_x / 2);
                 corners.push(y * padded_width + first_x, 2, count);
                 for x in (first_x..first_x + 2 * count).step_by(2) {
-                    let (has_below, has_right) = (y + 1 < rows, x + 1 < width);
+                    let has_below = y + 1 < rows;
+                    let has_right = x + 1 < width;
                     let pixel = |exists: bool, offset: usize| y * width + x + if exists { offset } else { 0 };
                     let last = pixel(has_below && has_right, width + 1);
                     out_rows.push_four([last, pixel(has_below, width), pixel(has_right, 1), pixel(true, 0)]);
