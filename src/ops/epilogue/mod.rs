@@ -2,6 +2,7 @@
 //!
 //! On the CPU, tiles run the head of the list in registers, and the rest is a sweep over each block of the output.
 
+mod head;
 mod prepared;
 mod sweep;
 mod vectors;

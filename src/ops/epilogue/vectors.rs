@@ -64,8 +64,6 @@ fn update(vector: &mut [u8], f: impl Fn(F32x4) -> F32x4) {
 pub struct ZeroPoints {
     pub conversion: Conversion,
     pub panels: Panels,
-    /// The index of the weights among the operator's inputs.
-    pub weights: usize,
 }
 
 impl ZeroPoints {
