@@ -39,7 +39,8 @@ impl Search {
     }
 
     fn scan<T: PartialOrd>(self, value: impl Fn(usize) -> T) -> usize {
-        let (mut best, mut position) = (value(0), 0);
+        let mut best = value(0);
+        let mut position = 0;
         for at in 1..self.len {
             let x = value(at * self.stride);
             if x > best {
@@ -51,7 +52,8 @@ impl Search {
 
     fn in_columns(self, sign: f32, load: impl Fn(usize) -> F32x4) -> [i32; 4] {
         let sign = F32x4::splat(sign);
-        let (mut best, mut positions) = (load(0) * sign, I32x4::splat(0));
+        let mut best = load(0) * sign;
+        let mut positions = I32x4::splat(0);
         for at in 1..self.len {
             let x = load(at * self.stride) * sign;
             (best, positions) = (best.at_least(x), I32x4::select(best.less(x), I32x4::splat(at as i32), positions));

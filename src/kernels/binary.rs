@@ -82,7 +82,8 @@ pub fn run(function: Function, clamp: [f32; 2], dtype: DType, a: Operand, b: Ope
 
 fn float_lanes(function: Function, clamp: [f32; 2], lanes: Lanes) {
     let (min, max) = (F32x4::splat(clamp[0]), F32x4::splat(clamp[1]));
-    let (is_free, clamp) = (clamp == UNBOUNDED, |x: F32x4| x.at_least(min).at_most(max));
+    let is_free = clamp == UNBOUNDED;
+    let clamp = |x: F32x4| x.at_least(min).at_most(max);
     let zero = k!(0.0);
     let rare: fn(F32x4, F32x4) -> F32x4 = match function {
         Add if is_free => return lanes.floats::<true>(|a, b| a + b),
@@ -112,7 +113,8 @@ fn floor_mod(a: f32, b: f32) -> f32 {
 /// Squares and cubes, which are what models ask for, stay in vectors.
 pub fn power(a: F32x4, b: F32x4) -> F32x4 {
     let is_square = b.equal(k!(2.0));
-    let (is_product, product) = (is_square | b.equal(k!(3.0)), F32x4::select(is_square, a * a, a * a * a));
+    let is_product = is_square | b.equal(k!(3.0));
+    let product = F32x4::select(is_square, a * a, a * a * a);
     if is_product.to_bytes().top_bits() == u16::MAX {
         return product;
     }

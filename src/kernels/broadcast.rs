@@ -5,16 +5,18 @@ use crate::pool;
 use crate::simd::{Operand, U8x16, repeated};
 use crate::tensor::{MAX_RANK, Shape, TensorType};
 
+/// Those of `Select`.
 const MAX_OPERANDS: usize = 3;
-/// Shorter rows are joined into runs of up to `TILE_BYTES`, for which the operands that repeat are spelled out.
+/// A call of the kernel costs too much for a shorter row. Such rows are joined into runs of up to `JOINED_BYTES`, for
+/// which the operands that repeat are spelled out on the stack.
 const SHORT_ROW_BYTES: usize = 512;
-const TILE_BYTES: usize = 2048;
+const JOINED_BYTES: usize = 2048;
 
 pub type Run<'a> = dyn Fn(&[Operand; MAX_OPERANDS], &mut [u8]) + Sync + 'a;
 
 /// An axis of the output, with each operand's stride in elements.
 #[derive(Clone, Copy)]
-struct Axis {
+struct OutputAxis {
     len: usize,
     strides: [usize; MAX_OPERANDS],
 }
@@ -22,7 +24,7 @@ struct Axis {
 struct Walk<'a> {
     operands: &'a [(&'a TensorType, &'a [u8])],
     /// The innermost first: along a row, across the rows of a plane, and then across planes.
-    axes: [Axis; MAX_RANK],
+    axes: [OutputAxis; MAX_RANK],
     rank: usize,
     width: usize,
     run: &'a Run<'a>,
@@ -39,13 +41,13 @@ pub fn broadcast(operands: &[(&TensorType, &[u8])], ty: &TensorType, to: &mut [u
         return pool::for_rows(to, walk.width, work, &|first, to| walk.long_rows(first, to));
     }
     // Whole vectors in each run, where there is room for that many rows.
-    let rows = TILE_BYTES / widest / row_len;
+    let rows = JOINED_BYTES / widest / row_len;
     let rows = if rows >= 16 { rows & !15 } else { rows & !3 };
     pool::for_rows(to, row_len * walk.width, row_len * work, &|first, to| walk.short_rows(first, rows, to));
 }
 
-fn merge_axes(operands: &[(&TensorType, &[u8])], shape: &Shape) -> ([Axis; MAX_RANK], usize) {
-    let (mut axes, mut rank) = ([Axis { len: 1, strides: [0; MAX_OPERANDS] }; MAX_RANK], 0);
+fn merge_axes(operands: &[(&TensorType, &[u8])], shape: &Shape) -> ([OutputAxis; MAX_RANK], usize) {
+    let (mut axes, mut rank) = ([OutputAxis { len: 1, strides: [0; MAX_OPERANDS] }; MAX_RANK], 0);
     let (mut counts, mut previous) = ([1; MAX_OPERANDS], 0);
     for (back, &len) in shape.iter().rev().enumerate().filter(|(_, len)| **len != 1) {
         let (mut strides, mut present) = ([0; MAX_OPERANDS], 0);
@@ -58,7 +60,7 @@ fn merge_axes(operands: &[(&TensorType, &[u8])], shape: &Shape) -> ([Axis; MAX_R
         if present == previous {
             axes[rank - 1].len *= len;
         } else {
-            (axes[rank], rank, previous) = (Axis { len, strides }, rank + 1, present);
+            (axes[rank], rank, previous) = (OutputAxis { len, strides }, rank + 1, present);
         }
     }
     (axes, rank)
@@ -77,65 +79,65 @@ impl Walk<'_> {
     }
 
     fn long_rows(&self, first: usize, mut to: &mut [u8]) {
-        let along = self.axes[0];
-        let (mut row, mut column) = (first / along.len, first % along.len);
+        let inner = self.axes[0];
+        let (mut row, mut column) = (first / inner.len, first % inner.len);
         while !to.is_empty() {
             let (starts, mut parts) = (self.starts(row), [Operand::Target; MAX_OPERANDS]);
             for (index, (ty, bytes)) in self.operands.iter().enumerate() {
-                parts[index] = match along.strides[index] {
+                parts[index] = match inner.strides[index] {
                     _ if bytes.is_empty() => Operand::Target,
                     0 => Operand::element(bytes, starts[index], ty.dtype.size()),
                     _ => Operand::Values(&bytes[(starts[index] + column) * ty.dtype.size()..]),
                 };
             }
-            let (own, rest) = to.split_at_mut(to.len().min((along.len - column) * self.width));
+            let (own, rest) = to.split_at_mut(to.len().min((inner.len - column) * self.width));
             (self.run)(&parts, own);
             (row, column, to) = (row + 1, 0, rest);
         }
     }
 
     fn short_rows(&self, mut row: usize, most_rows: usize, mut to: &mut [u8]) {
-        let (along, across) = (self.axes[0], self.axes[1]);
-        let mut tiles = [[0u64; TILE_BYTES / 8 + 2]; MAX_OPERANDS];
-        // The start and the number of the rows in each tile.
+        let (inner, outer) = (self.axes[0], self.axes[1]);
+        let mut copies = [[0u64; JOINED_BYTES / 8 + 2]; MAX_OPERANDS];
+        // The start and the number of the rows in each copy.
         let mut held = [(0, 0); MAX_OPERANDS];
         while !to.is_empty() {
-            let rows = most_rows.min(across.len - row % across.len).min(to.len() / (along.len * self.width));
+            let rows = most_rows.min(outer.len - row % outer.len).min(to.len() / (inner.len * self.width));
             let (starts, mut parts) = (self.starts(row), [Operand::Target; MAX_OPERANDS]);
-            for (index, ((ty, bytes), tile)) in self.operands.iter().zip(&mut tiles).enumerate() {
+            for (index, ((ty, bytes), copy)) in self.operands.iter().zip(&mut copies).enumerate() {
                 if bytes.is_empty() {
                     continue;
                 }
                 let width = ty.dtype.size();
-                let tile = bytemuck::cast_slice_mut(tile);
+                let copy = bytemuck::cast_slice_mut(copy);
                 let from = &bytes[starts[index] * width..];
-                parts[index] = match (along.strides[index], across.strides[index]) {
+                parts[index] = match (inner.strides[index], outer.strides[index]) {
                     (0, 0) => Operand::element(from, 0, width),
                     (1, 1..) => Operand::Values(from),
                     (stride, _) => {
                         if held[index].0 != starts[index] || held[index].1 < rows {
-                            spell_out(from, width, stride == 1, along.len * width, rows, tile);
+                            spell_out(from, width, stride == 1, inner.len * width, rows, copy);
                             held[index] = (starts[index], rows);
                         }
-                        Operand::Values(tile)
+                        Operand::Values(copy)
                     }
                 };
             }
-            let (own, rest) = to.split_at_mut(rows * along.len * self.width);
+            let (own, rest) = to.split_at_mut(rows * inner.len * self.width);
             (self.run)(&parts, own);
             (row, to) = (row + rows, rest);
         }
     }
 }
 
-/// Writes one row again and again, or else one element all along each row. `tile` has a vector to spare.
-fn spell_out(from: &[u8], width: usize, same_row: bool, row_bytes: usize, rows: usize, tile: &mut [u8]) {
+/// Writes one row again and again, or else one element all along each row. `copy` has a vector to spare.
+fn spell_out(from: &[u8], width: usize, same_row: bool, row_bytes: usize, rows: usize, copy: &mut [u8]) {
     for (row, start) in (0..rows * row_bytes).step_by(row_bytes).enumerate() {
         if same_row {
-            copy_bytes(&from[..row_bytes], &mut tile[start..start + row_bytes]);
+            copy_bytes(&from[..row_bytes], &mut copy[start..start + row_bytes]);
         } else {
             let vector = U8x16::from_array(bytemuck::cast([repeated(&from[row * width..], width); 2]));
-            (start..start + row_bytes).step_by(16).for_each(|at| vector.store_at(tile, at));
+            (start..start + row_bytes).step_by(16).for_each(|at| vector.store_at(copy, at));
         }
     }
 }

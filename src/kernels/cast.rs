@@ -119,7 +119,8 @@ pub fn to_floats(from: &[u8], dtype: DType, zero_point: i32, scale: f32, to: &mu
         widen(from, dtype, to);
     }
     zip(words, words, to, &|lanes| {
-        let (zero_point, scale) = (F32x4::splat(zero_point as f32), F32x4::splat(scale));
+        let zero_point = F32x4::splat(zero_point as f32);
+        let scale = F32x4::splat(scale);
         lanes.words::<true>(|word, _| ((word.to_f32() - zero_point) * scale).to_bits());
     });
 }

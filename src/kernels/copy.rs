@@ -112,7 +112,7 @@ fn copy_elements<T: Pod>(from: &[u8], start: isize, row_stride: isize, columns: 
 
 /// Transposes by 4 by 4 blocks. The last block on each axis overlaps its neighbour.
 fn transpose_words(from: &[i32], start: isize, columns: Axis, to: &mut [i32]) {
-    /// Columns in one sweep over the rows: the source lines that they touch stay in the first-level cache.
+    /// Columns in one walk down the rows: the source lines that they touch stay in the first-level cache.
     const BAND: usize = 32;
     let rows = to.len() / columns.len;
     for band in (0..columns.len).step_by(BAND) {

@@ -14,7 +14,8 @@ pub fn unit(turns: f64) -> Complex {
     for (for_cos, for_sin) in [(90.0, 110.0), (56.0, 72.0), (30.0, 42.0), (12.0, 20.0), (2.0, 6.0)] {
         (cos, sin) = (1.0 - cos * angle * angle / for_cos, 1.0 - sin * angle * angle / for_sin);
     }
-    let (cos, sin) = (cos as f32, (sin * angle) as f32);
+    let cos = cos as f32;
+    let sin = (sin * angle) as f32;
     [[cos, sin], [-sin, cos], [-cos, -sin], [sin, -cos]][(quarters as i32 & 3) as usize]
 }
 
@@ -119,7 +120,8 @@ fn stockham<'a>(
 /// Writes the sums, and then the differences times `twiddle`, two numbers at a time.
 #[inline]
 fn butterflies(a: &[Complex], b: &[Complex], [cos, sin]: Complex, to: &mut [Complex]) {
-    let (cos, sin) = (F32x4::splat(cos), F32x4::from_array([-sin, sin, -sin, sin]));
+    let cos = F32x4::splat(cos);
+    let sin = F32x4::from_array([-sin, sin, -sin, sin]);
     let (sums, differences) = cast_slice_mut::<_, [f32; 4]>(to).split_at_mut(a.len() / 2);
     let pairs = cast_slice(a).iter().zip(cast_slice(b));
     for ((a, b), (sum, rotated)) in pairs.zip(sums.iter_mut().zip(differences)) {

@@ -22,8 +22,8 @@ pub struct Multiplier {
 
 impl Multiplier {
     pub fn new(factor: f32) -> Self {
-        let (exponent, mantissa) =
-            ((factor.to_bits() >> 23 & 255) as i32 - 126, factor.to_bits() & 0x7f_ffff | 0x80_0000);
+        let exponent = (factor.to_bits() >> 23 & 255) as i32 - 126;
+        let mantissa = factor.to_bits() & 0x7f_ffff | 0x80_0000;
         if exponent < -31 { Multiplier::default() } else { Multiplier { fraction: i64::from(mantissa) << 7, exponent } }
     }
 

@@ -10,8 +10,8 @@ use crate::simd::{F32x4, I16x8, I32x4, U8x16};
 use crate::tensor::DType;
 use bytemuck::cast_slice_mut;
 
-/// The taps in one sweep. The sum of that many bytes fits 16 bits.
-pub const MAX_SWEEP: usize = 128;
+/// The taps that are folded in one loop. The sum of that many bytes fits 16 bits.
+pub const MAX_FLAT_TAPS: usize = 128;
 /// With fewer channels than this, neighbouring taps are taken as more channels, to fill the vectors.
 const FEW_CHANNELS: usize = 8;
 /// Room for 31 and then 7 partial results for each of so few channels.
@@ -104,7 +104,8 @@ impl Fold {
         if taps.row_stride == taps.columns.wrapping_mul(taps.column_stride) {
             taps = Taps::line(taps.rows * taps.columns, taps.column_stride);
         }
-        let ([width, to_width], channels) = (self.widths(), taps.column_stride);
+        let [width, to_width] = self.widths();
+        let channels = taps.column_stride;
         if taps.rows != 1 || taps.columns < 16 || channels >= FEW_CHANNELS || channels * to_width != to.len() {
             return self.fold(from, taps, to);
         }
@@ -118,8 +119,8 @@ impl Fold {
     }
 
     fn fold(self, from: &[u8], taps: Taps, to: &mut [u8]) {
-        if taps.rows * taps.columns <= MAX_SWEEP {
-            self.sweep(from, taps, to)
+        if taps.rows * taps.columns <= MAX_FLAT_TAPS {
+            self.fold_flat(from, taps, to)
         } else {
             self.fold_halves(from, taps, to)
         }
@@ -127,8 +128,11 @@ impl Fold {
 
     #[inline(never)]
     fn fold_halves(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        /// Each level of the recursion keeps a block on the stack.
         const BLOCK_BYTES: usize = 512;
-        let ([width, to_width], mut first, mut second) = (self.widths(), taps, taps);
+        let [width, to_width] = self.widths();
+        let mut first = taps;
+        let mut second = taps;
         let offset = if taps.rows > 1 {
             (first.rows, second.rows) = (taps.rows / 2, taps.rows.div_ceil(2));
             first.rows * taps.row_stride
@@ -142,62 +146,64 @@ impl Fold {
             let from = &from[block * (BLOCK_BYTES / to_width) * width..];
             self.fold(from, first, &mut halves[..to.len()]);
             self.fold(&from[offset * width..], second, &mut halves[BLOCK_BYTES..][..to.len()]);
-            self.of_partials().sweep(halves, Taps::line(2, BLOCK_BYTES / to_width), to);
+            self.of_partials().fold_flat(halves, Taps::line(2, BLOCK_BYTES / to_width), to);
         }
     }
 
-    fn sweep(self, from: &[u8], taps: Taps, to: &mut [u8]) {
-        self.window_axis(from, taps, [to.len().max(1), 0], to)
+    fn fold_flat(self, from: &[u8], taps: Taps, to: &mut [u8]) {
+        self.fold_windows(from, taps, [to.len().max(1), 0], to)
     }
 
-    /// Folds a window of at most `MAX_SWEEP` taps for each pixel of `to`. `steps` are the bytes from one pixel to the
-    /// next, in `to` and in `from`. Only a fold that keeps the element's width takes more than one pixel.
-    pub fn window_axis(self, from: &[u8], taps: Taps, steps: [usize; 2], to: &mut [u8]) {
+    /// Folds a window of at most `MAX_FLAT_TAPS` taps for each pixel of `to`. `strides` are the bytes from one pixel to
+    /// the next, in `to` and in `from`.
+    pub fn fold_windows(self, from: &[u8], taps: Taps, strides: [usize; 2], to: &mut [u8]) {
         let width = self.widths()[0];
-        let sweep = Sweep {
+        let flat = FlatFold {
             from,
-            steps,
+            strides,
             taps: Taps {
                 row_stride: taps.row_stride.wrapping_mul(width),
                 column_stride: taps.column_stride.wrapping_mul(width),
                 ..taps
             },
         };
-        let (float, bits) = (F32x4::from_bits, |value: f32| value.to_bits() as i32);
+        let float = F32x4::from_bits;
+        let bits = |value: f32| value.to_bits() as i32;
         match self {
-            Fold::Sum => sweep.words::<true>(0, 0, to, |sum, x| (float(sum) + float(x)).to_bits()),
+            Fold::Sum => flat.words::<true>(0, 0, to, |sum, x| (float(sum) + float(x)).to_bits()),
             Fold::SumOfSquares => {
-                sweep.words::<false>(0, 0, to, |sum, x| float(x).mul_add(float(x), float(sum)).to_bits())
+                flat.words::<false>(0, 0, to, |sum, x| float(x).mul_add(float(x), float(sum)).to_bits())
             }
-            Fold::Product => sweep.words::<false>(bits(1.0), 0, to, |product, x| (float(product) * float(x)).to_bits()),
+            Fold::Product => flat.words::<false>(bits(1.0), 0, to, |product, x| (float(product) * float(x)).to_bits()),
             Fold::Max { flip } => {
-                sweep.words::<true>(bits(f32::NEG_INFINITY), flip, to, |max, x| float(max).maximum(float(x)).to_bits())
+                flat.words::<true>(bits(f32::NEG_INFINITY), flip, to, |max, x| float(max).maximum(float(x)).to_bits())
             }
             Fold::MaxOfNumbers => {
-                sweep.words::<true>(bits(f32::NEG_INFINITY), 0, to, |max, x| float(max).at_least(float(x)).to_bits())
+                flat.words::<true>(bits(f32::NEG_INFINITY), 0, to, |max, x| float(max).at_least(float(x)).to_bits())
             }
-            Fold::WordSum => sweep.words::<false>(0, 0, to, |sum, x| sum + x),
-            Fold::WordMax { flip } => sweep.words::<false>(i32::MIN, flip, to, I32x4::max),
-            Fold::ByteMax { flip } => sweep.words::<true>(0, i32::from_ne_bytes([flip; 4]), to, |max, x| {
+            Fold::WordSum => flat.words::<false>(0, 0, to, |sum, x| sum + x),
+            Fold::WordMax { flip } => flat.words::<false>(i32::MIN, flip, to, I32x4::max),
+            Fold::ByteMax { flip } => flat.words::<true>(0, i32::from_ne_bytes([flip; 4]), to, |max, x| {
                 max.to_bytes().max(x.to_bytes()).to_words()
             }),
-            Fold::ByteSum { flip, zero_point } => sweep.byte_sums(flip, zero_point, to),
-            Fold::Integers { function, dtype } => sweep.integers(function, dtype, to),
+            Fold::ByteSum { flip, zero_point } => flat.byte_sums(flip, zero_point, to),
+            Fold::Integers { function, dtype } => flat.integers(function, dtype, to),
         }
     }
 }
 
 /// Taps with strides in bytes.
-struct Sweep<'a> {
+struct FlatFold<'a> {
     from: &'a [u8],
     taps: Taps,
-    steps: [usize; 2],
+    strides: [usize; 2],
 }
 
 /// Runs the body with `$at` at each tap's place for the channel at `$first`.
 macro_rules! for_taps {
-    ($sweep:ident, $first:expr, |$at:ident| $body:expr) => {
-        let (Taps { rows, row_stride, columns, column_stride }, mut row_start) = ($sweep.taps, $first);
+    ($flat:ident, $first:expr, |$at:ident| $body:expr) => {
+        let Taps { rows, row_stride, columns, column_stride } = $flat.taps;
+        let mut row_start = $first;
         for _ in 0..rows {
             let mut $at: usize = row_start;
             for _ in 0..columns {
@@ -209,12 +215,14 @@ macro_rules! for_taps {
     };
 }
 
-impl Sweep<'_> {
+impl FlatFold<'_> {
     /// `WIDE` adds loops that take four vectors and two at once.
     #[inline(always)]
     fn words<const WIDE: bool>(&self, identity: i32, flip: i32, to: &mut [u8], step: impl Fn(I32x4, I32x4) -> I32x4) {
-        let (identity, flip, mut first) = (I32x4::splat(identity), I32x4::splat(flip), 0usize);
-        for to in to.chunks_mut(self.steps[0]) {
+        let identity = I32x4::splat(identity);
+        let flip = I32x4::splat(flip);
+        let mut first = 0usize;
+        for to in to.chunks_mut(self.strides[0]) {
             let mut done = 0;
             while WIDE && let Some(to) = to[done..].first_chunk_mut::<64>() {
                 let (mut a, mut b, mut c, mut d) = (identity, identity, identity, identity);
@@ -249,7 +257,7 @@ impl Sweep<'_> {
                 store_first((result ^ flip).to_bytes(), &mut to[done..]);
                 done += 16;
             }
-            first = first.wrapping_add(self.steps[1]);
+            first = first.wrapping_add(self.strides[1]);
         }
     }
 

@@ -5,11 +5,11 @@ pub type Order<'a> = dyn Fn(usize, usize) -> bool + 'a;
 
 /// Arranges the items so that the last in the order is first.
 pub fn build(items: &mut [u32], before: &Order) {
-    (0..items.len() / 2).rev().for_each(|at| sink(items, at, before));
+    (0..items.len() / 2).rev().for_each(|at| sift_down(items, at, before));
 }
 
 /// Restores the heap after the item at `at` has changed to one that comes earlier.
-pub fn sink(items: &mut [u32], mut at: usize, before: &Order) {
+pub fn sift_down(items: &mut [u32], mut at: usize, before: &Order) {
     while let mut child = 2 * at + 1
         && child < items.len()
     {
@@ -28,7 +28,7 @@ pub fn sink(items: &mut [u32], mut at: usize, before: &Order) {
 pub fn pop<'a>(items: &'a mut [u32], before: &Order) -> &'a mut [u32] {
     let last = items.len() - 1;
     items.swap(0, last);
-    sink(&mut items[..last], 0, before);
+    sift_down(&mut items[..last], 0, before);
     &mut items[..last]
 }
 

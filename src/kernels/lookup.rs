@@ -28,7 +28,8 @@ pub fn look_up_in_place(table: &[u8; 256], values: &mut [u8]) {
 pub fn interpolate(table: &[i16; 513], from: &[i16], to: &mut [i16]) {
     for (to, &from) in to.iter_mut().zip(from) {
         let entry = usize::from((from as u16 ^ 0x8000) >> 7);
-        let (base, next) = (i32::from(table[entry]), i32::from(table[entry + 1]));
+        let base = i32::from(table[entry]);
+        let next = i32::from(table[entry + 1]);
         *to = (base + (((next - base) * i32::from(from & 0x7f) + 64) >> 7)) as i16;
     }
 }

@@ -20,7 +20,8 @@ pub fn scratch_bytes(boxes: usize) -> usize {
 
 /// A bound on the steps that `suppress` takes.
 pub fn work(boxes: usize, max_selected: usize, thresholds: &Thresholds) -> u64 {
-    let (rounds, steps) = (max_selected.min(boxes) as u64 + 1, heap::steps(boxes));
+    let rounds = max_selected.min(boxes) as u64 + 1;
+    let steps = heap::steps(boxes);
     (boxes as u64).saturating_mul(if thresholds.sigma > 0.0 { rounds * steps } else { rounds + steps })
 }
 
@@ -54,12 +55,13 @@ pub fn suppress(
     let mut count = 0;
     while count < selected.len() && !candidates.is_empty() {
         let best = candidates[0] as usize;
-        let (old, rivals) = (scores[best].get(), &selected[compared[best] as usize..count]);
+        let old = scores[best].get();
+        let rivals = &selected[compared[best] as usize..count];
         match decay(old, &boxes[best], &mut rivals.iter().rev().map(|&rival| &boxes[rival as usize]), thresholds) {
             Some(new) if new != old => {
                 scores[best].set(new);
                 compared[best] = count as u32;
-                heap::sink(candidates, 0, worse);
+                heap::sift_down(candidates, 0, worse);
                 continue;
             }
             Some(_) => (selected[count], selected_scores[count], count) = (best as i32, old, count + 1),
@@ -99,6 +101,8 @@ fn intersection_over_union(a: &[f32; 4], b: &[f32; 4]) -> f32 {
         (a_high - a_low, b_high - b_low, ordered(ordered(a_high, b_high).0 - ordered(a_low, b_low).1, 0.0).1)
     };
     let (y, x) = (extents(0), extents(1));
-    let (a_area, b_area, shared) = (y.0 * x.0, y.1 * x.1, y.2 * x.2);
+    let a_area = y.0 * x.0;
+    let b_area = y.1 * x.1;
+    let shared = y.2 * x.2;
     if a_area <= 0.0 || b_area <= 0.0 { 0.0 } else { shared / (a_area + b_area - shared) }
 }

@@ -45,7 +45,8 @@ impl Packing {
             Packing::Panels(panels) => panels.fill(weight, packed),
             Packing::Taps { element, taps, channels } => {
                 for (index, vector) in cast_slice_mut::<u8, [f32; 4]>(packed).iter_mut().enumerate() {
-                    let (first, tap) = (index / taps * 4, index % taps);
+                    let first = index / taps * 4;
+                    let tap = index % taps;
                     for (channel, to) in (first..).zip(vector) {
                         *to = if channel < channels { element.float(weight, tap * channels + channel) } else { 0.0 };
                     }

@@ -12,13 +12,13 @@ pub enum Border {
 }
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct PaddedAxis {
     len: usize,
     before: usize,
     after: usize,
 }
 
-impl Axis {
+impl PaddedAxis {
     fn padded_len(&self) -> usize {
         self.before + self.len + self.after
     }
@@ -41,17 +41,18 @@ pub fn pad(from: &[u8], dims: &[usize], edges: &[[usize; 2]], width: usize, bord
     // Unpadded neighbours become one axis, and those at the end become part of the element.
     let padded_rank = edges.iter().rposition(|edge| *edge != [0, 0]).map_or(0, |axis| axis + 1);
     let width = width * dims[padded_rank..].iter().product::<usize>();
-    let (mut axes, mut rank) = ([Axis { len: 1, before: 0, after: 0 }; MAX_RANK + 2], 2);
+    let (mut axes, mut rank) = ([PaddedAxis { len: 1, before: 0, after: 0 }; MAX_RANK + 2], 2);
     for (&len, &[before, after]) in dims.iter().zip(&edges[..padded_rank]) {
         let last = &mut axes[rank - 1];
         if before + after == 0 && last.before + last.after == 0 {
             last.len *= len;
         } else {
-            (axes[rank], rank) = (Axis { len, before, after }, rank + 1);
+            (axes[rank], rank) = (PaddedAxis { len, before, after }, rank + 1);
         }
     }
     let (outer, rows, columns) = (&axes[..rank - 2], axes[rank - 2], axes[rank - 1]);
-    let (from_bytes, row_bytes) = (columns.len * width, columns.padded_len() * width);
+    let from_bytes = columns.len * width;
+    let row_bytes = columns.padded_len() * width;
     pool::for_rows(to, row_bytes, run_work(row_bytes) + 8, &|first, to| {
         let (mut plane, mut row) = (first / rows.padded_len(), first % rows.padded_len());
         let mut source_plane = locate(outer, plane, border);
@@ -69,7 +70,7 @@ pub fn pad(from: &[u8], dims: &[usize], edges: &[[usize; 2]], width: usize, bord
 }
 
 /// The input's flat index for a flat index of the output.
-fn locate(axes: &[Axis], mut at: usize, border: &Border) -> Option<usize> {
+fn locate(axes: &[PaddedAxis], mut at: usize, border: &Border) -> Option<usize> {
     let (mut source, mut stride) = (0, 1);
     for axis in axes.iter().rev() {
         source += axis.source(at % axis.padded_len(), border)? * stride;
@@ -79,8 +80,9 @@ fn locate(axes: &[Axis], mut at: usize, border: &Border) -> Option<usize> {
 }
 
 #[inline(always)]
-fn pad_row(from: Option<&[u8]>, columns: &Axis, width: usize, border: &Border, to: &mut [u8]) {
-    let (start, end) = (columns.before * width, (columns.before + columns.len) * width);
+fn pad_row(from: Option<&[u8]>, columns: &PaddedAxis, width: usize, border: &Border, to: &mut [u8]) {
+    let start = columns.before * width;
+    let end = (columns.before + columns.len) * width;
     match (from, border) {
         (None, Border::Constant(filler)) => return filler.fill(to),
         (_, Border::Constant(filler)) => {

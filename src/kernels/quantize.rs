@@ -20,9 +20,11 @@ pub fn quantize(from: Operand, words: &mut [u8], dtype: DType, quant: Quant, to:
         return integer::fill(dtype, to, &|at| quantize_one(real(at), dtype, quant).into());
     }
     zip(from, from, words, &|lanes| {
-        let ([min, max], zero_point) = (integer::range(dtype), quant.zero_point as f32);
+        let [min, max] = integer::range(dtype);
+        let zero_point = quant.zero_point as f32;
         let (min, max) = (F32x4::splat(min as f32 - zero_point), F32x4::splat(max as f32 - zero_point));
-        let (scale, rounder) = (F32x4::splat(quant.scale), F32x4::splat(ROUNDER + zero_point));
+        let scale = F32x4::splat(quant.scale);
+        let rounder = F32x4::splat(ROUNDER + zero_point);
         lanes.floats::<false>(|real, _| {
             let steps = real / scale;
             let steps = F32x4::from_bits(steps.at_least(min).at_most(max).to_bits() & steps.equal(steps));

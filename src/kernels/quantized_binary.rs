@@ -69,7 +69,9 @@ impl QuantizedBinary {
             let scaled = self.ratios[side] * (1 << shift) as f32;
             (scaled.round_ties_even() as i32).clamp(-32767, 32767)
         };
-        let ([a_zero, b_zero, zero], a_times, b_times) = (self.zero_points, multiplier(0), multiplier(1));
+        let [a_zero, b_zero, zero] = self.zero_points;
+        let a_times = multiplier(0);
+        let b_times = multiplier(1);
         let bias = I32x4::splat((zero << shift) + (1 << (shift - 1)) - a_zero * a_times - b_zero * b_times);
         let times = I16x8::from_array(bytemuck::cast(I32x4::splat(b_times << 16 | a_times & 0xffff).to_array()));
         self.each(lanes, |a, b| {
@@ -92,7 +94,8 @@ impl QuantizedBinary {
     fn multiply(&self, lanes: Lanes) {
         let [a_zero, b_zero, zero] = self.zero_points;
         let (a_zero, b_zero) = (I16x8::splat(a_zero as i16), I16x8::splat(b_zero as i16));
-        let (ratio, rounder) = (F32x4::splat(self.ratios[0]), F32x4::splat(ROUNDER + zero as f32));
+        let ratio = F32x4::splat(self.ratios[0]);
+        let rounder = F32x4::splat(ROUNDER + zero as f32);
         let floor = k!(ROUNDER);
         self.each(lanes, |a, b| {
             let ([a_low, a_high], [b_low, b_high]) = (a.widen(), b.widen());

@@ -57,7 +57,8 @@ impl Scaling<'_> {
 
     fn pick_pixels(&self, from: &[u8], pixel_bytes: usize, to: &mut [u8]) {
         for (&[offset, ..], at) in self.columns.iter().zip((0..).step_by(pixel_bytes)) {
-            let (from, to) = (&from[offset as usize..], &mut to[at..]);
+            let from = &from[offset as usize..];
+            let to = &mut to[at..];
             match (from.first_chunk(), to.first_chunk_mut()) {
                 // What a vector writes beyond a small pixel, the next pixels overwrite.
                 (Some(from), Some(to)) if pixel_bytes <= 16 => U8x16::load(from).store(to),
@@ -84,7 +85,8 @@ impl Scaling<'_> {
             if second != first && std::mem::replace(&mut held[1], second) != second {
                 self.stretch(second, cast_slice_mut(lower));
             }
-            let (above, below) = (Operand::Values(upper), Operand::Values(if second == first { upper } else { lower }));
+            let above = Operand::Values(upper);
+            let below = Operand::Values(if second == first { upper } else { lower });
             if self.dtype == DType::F32 {
                 blend(above, below, share, -0.0, to);
             } else {
@@ -123,9 +125,11 @@ impl Scaling<'_> {
     /// The last vector of a pixel may spill into the next, which then overwrites it.
     #[inline(always)]
     fn stretch_by(&self, width: usize, to: &mut [f32], load: impl Fn(usize) -> F32x4) {
-        let (vectors, mut start) = (self.channels.div_ceil(4), 0);
+        let vectors = self.channels.div_ceil(4);
+        let mut start = 0;
         for &[first, second, share] in self.columns {
-            let (share, mut at) = (F32x4::splat(f32::from_bits(share)), 0);
+            let share = F32x4::splat(f32::from_bits(share));
+            let mut at = 0;
             for to in to[start..start + 4 * vectors].as_chunks_mut().0 {
                 let left = load(first as usize + at);
                 (load(second as usize + at) - left).mul_add(share, left).store(to);

@@ -11,8 +11,10 @@ pub fn peak(row: &[f32], sign: f32) -> f32 {
     let Some(last) = row.last_chunk() else {
         return row.iter().fold(f32::NEG_INFINITY, |peak, x| larger(peak, sign * x));
     };
-    let (sign, lowest) = (F32x4::splat(sign), k!(f32::NEG_INFINITY));
-    let (mut even, mut odd) = (lowest, lowest.at_least(F32x4::load(last) * sign));
+    let sign = F32x4::splat(sign);
+    let lowest = k!(f32::NEG_INFINITY);
+    let mut even = lowest;
+    let mut odd = lowest.at_least(F32x4::load(last) * sign);
     let (pairs, rest) = row.as_chunks::<8>();
     for pair in pairs {
         (even, odd) = (even.at_least(F32x4::load_at(pair, 0) * sign), odd.at_least(F32x4::load_at(pair, 4) * sign));
@@ -30,7 +32,8 @@ fn total(row: &[f32], term: impl Fn(F32x4) -> F32x4, half: impl Fn(&[f32]) -> f3
         return half(first) + half(second);
     }
     let zero = F32x4::splat(0.0);
-    let ((blocks, rest), (mut a, mut b, mut c, mut d)) = (row.as_chunks::<16>(), (zero, zero, zero, zero));
+    let (blocks, rest) = row.as_chunks::<16>();
+    let (mut a, mut b, mut c, mut d) = (zero, zero, zero, zero);
     for block in blocks {
         (a, b) = (a + term(F32x4::load_at(block, 0)), b + term(F32x4::load_at(block, 4)));
         (c, d) = (c + term(F32x4::load_at(block, 8)), d + term(F32x4::load_at(block, 12)));
@@ -70,7 +73,8 @@ fn rescale_long(from: Operand, center: f32, scale: f32, to: &mut [f32]) {
 
 /// Short rows go through the exponential together, so that its vectors are full.
 pub fn softmax(from: &[f32], channels: usize, beta: f32, log: bool, to: &mut [f32]) {
-    let (block, sign) = ((1024 / channels).max(1) * channels, 1f32.copysign(beta));
+    let block = (1024 / channels).max(1) * channels;
+    let sign = 1f32.copysign(beta);
     for (from, to) in from.chunks(block).zip(to.chunks_mut(block)) {
         for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
             rescale(Some(from), sign * peak(from, sign), beta, to);
@@ -140,8 +144,10 @@ pub fn local_response(from: &[f32], radius: usize, [bias, alpha, beta]: [f32; 3]
     }
     zip(Operand::of(from), Operand::Target, cast_slice_mut(to), &|lanes| {
         lanes.floats::<false>(|x, sum| {
-            let (base, exponent) = (sum.mul_add(F32x4::splat(alpha), F32x4::splat(bias)), F32x4::splat(-beta));
-            let (has_no_log, factor) = (base.less_equal(k!(0.0)), math::exp_shared(math::log(base) * exponent));
+            let base = sum.mul_add(F32x4::splat(alpha), F32x4::splat(bias));
+            let exponent = F32x4::splat(-beta);
+            let has_no_log = base.less_equal(k!(0.0));
+            let factor = math::exp_shared(math::log(base) * exponent);
             x * if has_no_log.any() { F32x4::select(has_no_log, binary::power(base, exponent), factor) } else { factor }
         })
     });

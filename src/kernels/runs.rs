@@ -31,6 +31,7 @@ pub fn copy_run(from: &[u8], to: &mut [u8]) {
 
 /// Copies equal slices on the pool.
 pub fn copy_all(from: &[u8], to: &mut [u8]) {
+    /// The unit in which threads share the copy, so that they never write to one cache line.
     const PAGE: usize = 4096;
     let (pages, rest) = to.split_at_mut(from.len() / PAGE * PAGE);
     copy_bytes(&from[pages.len()..], rest);

@@ -103,7 +103,9 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Clamp => return lanes.floats::<true>(|x, _| x.at_least(a).at_most(b)),
         HardSigmoid => return lanes.floats::<true>(|x, _| x.mul_add(a, b).at_least(zero).at_most(one)),
         HardSwish => {
-            let (three, six, sixth) = (k!(3.0), k!(6.0), (one + a) * k!(1.0 / 6.0));
+            let three = k!(3.0);
+            let six = k!(6.0);
+            let sixth = (one + a) * k!(1.0 / 6.0);
             return lanes.floats::<true>(|x, _| x * ((x + three).quick_max(zero).quick_min(six) * sixth));
         }
         Ramp => return lanes.floats::<true>(|x, _| ((x + b) * a).at_least(zero).at_most(one)),

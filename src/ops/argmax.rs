@@ -32,11 +32,13 @@ impl Operator for ArgMax {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, width) = (inputs[0], self.dtype.size());
+        let x = inputs[0];
+        let width = self.dtype.size();
         let [_, len, inner] = x.ty.shape.around(self.axis);
         let search = Search { dtype: x.ty.dtype, smallest: self.smallest, len, stride: inner };
         pool::for_rows(outputs[0].bytes, width, len + 8, &|first, to| {
-            let (count, mut done) = (to.len() / width, 0);
+            let count = to.len() / width;
+            let mut done = 0;
             while done < count {
                 let (outer, column) = ((first + done) / inner, (first + done) % inner);
                 let from = &x.bytes[(outer * len * inner + column) * x.ty.dtype.size()..];

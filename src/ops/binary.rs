@@ -44,7 +44,8 @@ impl Binary {
 impl Operator for Binary {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         use Function::*;
-        let ([a, b], function) = (arity(inputs)?, self.function);
+        let [a, b] = arity(inputs)?;
+        let function = self.function;
         ensure!(
             a.dtype == b.dtype,
             InvalidInput,

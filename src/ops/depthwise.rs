@@ -47,7 +47,8 @@ impl Operator for Depthwise {
 
     fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {
         let filter = &inputs[1];
-        let (taps, channels) = (filter.shape[0] * filter.shape[1], filter.shape[2]);
+        let taps = filter.shape[0] * filter.shape[1];
+        let channels = filter.shape[2];
         (index == 1).then(|| Packing::Taps { element: Element::of(filter), taps, channels })
     }
 

@@ -86,10 +86,12 @@ struct Block<'a> {
 
 impl<'a> Block<'a> {
     fn new(x: &TensorType, size: &'a Shape, starts: Input, clamps: bool) -> Result<Self> {
-        let (strides, width) = (x.shape.strides(), x.dtype.size());
+        let strides = x.shape.strides();
+        let width = x.dtype.size();
         let mut first = 0;
         for axis in 0..size.len() {
-            let (start, room) = (starts.elements().integer(axis), x.shape[axis] - size[axis]);
+            let start = starts.elements().integer(axis);
+            let room = x.shape[axis] - size[axis];
             if !clamps && start as u64 > room as u64 {
                 return Err(out_of_range(start, room + 1).at(&format_args!("the start of a slice {size} of {x}")));
             }

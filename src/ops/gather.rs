@@ -18,7 +18,8 @@ impl Operator for Gather {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         let [x, indices] = arity(inputs)?;
         expect_indices(indices)?;
-        let (axis, batch_dims) = (x.shape.axis(self.axis as i64)?, self.batch_dims);
+        let axis = x.shape.axis(self.axis as i64)?;
+        let batch_dims = self.batch_dims;
         ensure!(
             batch_dims <= axis && indices.shape.starts_with(&x.shape[..batch_dims]),
             InvalidInput,
@@ -28,7 +29,8 @@ impl Operator for Gather {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, indices) = (inputs[0], inputs[1].elements());
+        let x = inputs[0];
+        let indices = inputs[1].elements();
         let [_, len, inner] = x.ty.shape.around(self.axis);
         check(indices, &[len])?;
         let planes_per_batch: usize = x.ty.shape[self.batch_dims..self.axis].iter().product();
@@ -69,7 +71,8 @@ impl Operator for GatherNd {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, indices) = (inputs[0], inputs[1].elements());
+        let x = inputs[0];
+        let indices = inputs[1].elements();
         let (dims, inner) = x.ty.shape.split_at(inputs[1].ty.shape.channels());
         check(indices, dims)?;
         let bytes = inner.iter().product::<usize>().saturating_mul(x.ty.dtype.size());

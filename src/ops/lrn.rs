@@ -23,7 +23,8 @@ impl Operator for Lrn {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, channels) = (inputs[0].values::<f32>(), inputs[0].ty.shape.channels());
+        let x = inputs[0].values::<f32>();
+        let channels = inputs[0].ty.shape.channels();
         let row_work = channels.saturating_mul(self.radius.min(channels) + 16);
         pool::for_rows(outputs[0].values(), channels, row_work, &|first, to| {
             for (to, from) in to.chunks_mut(channels).zip(x[first * channels..].chunks(channels)) {

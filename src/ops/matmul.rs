@@ -41,7 +41,8 @@ impl MatMul {
     /// The second input's depth and columns.
     fn extents(&self, b: &TensorType) -> [Extent; 2] {
         let [rows, columns] = split(&b.shape).1;
-        let (of_rows, of_columns) = (Extent { len: rows, stride: columns }, Extent { len: columns, stride: 1 });
+        let of_rows = Extent { len: rows, stride: columns };
+        let of_columns = Extent { len: columns, stride: 1 };
         if self.transposed { [of_columns, of_rows] } else { [of_rows, of_columns] }
     }
 

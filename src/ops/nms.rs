@@ -28,7 +28,8 @@ impl Operator for NonMaxSuppression {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
         let [indices, final_scores, count] = outputs else { unreachable!() };
-        let (boxes, scores) = (inputs[0].values(), inputs[1].values::<f32>());
+        let boxes = inputs[0].values();
+        let scores = inputs[1].values::<f32>();
         let score_of = &|index: usize| scores[index];
         let selected =
             nms::suppress(boxes, score_of, &self.thresholds, indices.values(), final_scores.values(), scratch);

@@ -44,7 +44,8 @@ impl Operator for Normalize {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, channels) = (inputs[0].values::<f32>(), inputs[0].ty.shape.channels());
+        let x = inputs[0].values::<f32>();
+        let channels = inputs[0].ty.shape.channels();
         let gain = self.gain.then(|| inputs[1].values());
         let offset = self.offset.then(|| inputs[inputs.len() - 1].values());
         pool::for_rows(outputs[0].values(), channels, 3 * channels + 32, &|first, to| {

@@ -25,7 +25,9 @@ impl Operator for OneHot {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (indices, on, out) = (inputs[0].elements(), inputs[1].bytes, &mut outputs[0]);
+        let indices = inputs[0].elements();
+        let on = inputs[1].bytes;
+        let out = &mut outputs[0];
         let [_, depth, inner] = out.ty.shape.around(self.axis);
         fill_bytes(inputs[2].bytes, out.bytes);
         for at in 0..indices.count() {

@@ -48,7 +48,7 @@ pub trait Operator {
         0
     }
 
-    /// A bound on the number of steps that `run` takes, for an operator that does more than visit each element.
+    /// A bound on the number of simple operations that `run` takes, for an operator that does more than visit each element.
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
         inputs.iter().chain(outputs).map(|ty| ty.count() as u64).sum()
     }

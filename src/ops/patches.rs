@@ -55,12 +55,12 @@ impl Patches {
             let taps = window_axis.taps_inside(at, self.window[axis], self.size[axis]);
             taps.map(move |tap| (tap, origin.wrapping_add(tap * window_axis.dilation)))
         };
-        let (across, down, deep) = (along(2), along(1), along(0));
-        for (tap_z, z) in deep {
-            for (tap_y, y) in down.clone() {
+        let (of_width, of_height, of_depth) = (along(2), along(1), along(0));
+        for (tap_z, z) in of_depth {
+            for (tap_y, y) in of_height.clone() {
                 let taps = (tap_z * self.window[1] + tap_y) * self.window[2];
                 let pixels = ((rest * self.size[0] + z) * self.size[1] + y) * self.size[2];
-                across.clone().for_each(|(tap_x, x)| visit(taps + tap_x, pixels + x));
+                of_width.clone().for_each(|(tap_x, x)| visit(taps + tap_x, pixels + x));
             }
         }
     }
@@ -86,14 +86,16 @@ pub struct Unfold {
 
 impl Operator for Unfold {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
-        let ([x], patches) = (arity(inputs)?, &self.patches);
+        let [x] = arity(inputs)?;
+        let patches = &self.patches;
         let [batch, channels] = patches.batch_and_channels(x)?;
         expect(x, x.dtype, &[batch, patches.pixels(), channels])?;
         Ok(vec![x.with_dims(&[batch, patches.positions(), patches.taps(), channels])?])
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, width) = (inputs[0].bytes, inputs[0].ty.shape.channels() * 4);
+        let x = inputs[0].bytes;
+        let width = inputs[0].ty.shape.channels() * 4;
         let row = self.patches.taps() * width;
         pool::for_rows(outputs[0].bytes, row, row / 4, &|first, rows| {
             for (position, to) in (first..).zip(rows.chunks_exact_mut(row)) {
@@ -128,8 +130,11 @@ impl Operator for Fold {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (parts, patches) = (inputs[0].values::<f32>(), &self.patches);
-        let (positions, taps, channels) = (patches.positions(), inputs[0].ty.shape[2], inputs[0].ty.shape[3]);
+        let parts = inputs[0].values::<f32>();
+        let patches = &self.patches;
+        let positions = patches.positions();
+        let taps = inputs[0].ty.shape[2];
+        let channels = inputs[0].ty.shape[3];
         let volume = patches.pixels() * channels;
         let work = (positions * channels).saturating_mul(patches.taps());
         pool::for_rows(outputs[0].values::<f32>(), volume, work, &|first, to| {
@@ -239,7 +244,8 @@ impl Operator for BestTap {
             self.run_on_words(inputs[0], inputs.get(1), places.values(), values.values());
             return Ok(());
         }
-        let (x, channels) = (inputs[0].values::<f32>(), inputs[0].ty.shape.channels());
+        let x = inputs[0].values::<f32>();
+        let channels = inputs[0].ty.shape.channels();
         fill_bytes(&f32::NEG_INFINITY.to_ne_bytes(), values.bytes);
         fill_bytes(&[0xff], places.bytes);
         let rows = places.values::<i32>().chunks_exact_mut(channels).zip(values.values().chunks_exact_mut(channels));
@@ -264,7 +270,8 @@ fn keep_best(pixel: &[f32], filter: Option<&[f32]>, [first, step]: [i32; 2], bes
     let steps = I32x4::from_array([0, step, 2 * step, 3 * step]);
     for at in (0..whole).step_by(4) {
         let value = F32x4::load_at(pixel, at) + filter.map_or(F32x4::splat(-0.0), |filter| F32x4::load_at(filter, at));
-        let (old, place) = (F32x4::load_at(best, at), I32x4::load_at(places, at));
+        let old = F32x4::load_at(best, at);
+        let place = I32x4::load_at(places, at);
         let takes = old.less(value) | place.less(I32x4::splat(0));
         old.at_least(value).store_at(best, at);
         I32x4::select(takes, I32x4::splat(first + at as i32 * step) + steps, place).store_at(places, at);

@@ -5,7 +5,7 @@ use super::quantize::quantized_form;
 use super::window::WindowAxis;
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
-use crate::kernels::fold::{Fold, MAX_SWEEP, Taps, for_channels};
+use crate::kernels::fold::{Fold, MAX_FLAT_TAPS, Taps, for_channels};
 use crate::kernels::integer::sign_flip;
 use crate::kernels::quantize::{quantize, quantize_one};
 use crate::kernels::{binary, unary};
@@ -68,12 +68,13 @@ impl Pool {
 
     /// The data from the first tap of an output's window on, and the taps. `row` counts through all images.
     fn window<'a>(&self, x: Input<'a>, row: usize, column: usize, channel: usize) -> (&'a [u8], Taps) {
-        let ([down, across], (height, width, channels)) =
-            (self.window_axes, (x.ty.shape[1], x.ty.shape[2], x.ty.shape[3]));
-        let ((top, rows), (left, columns)) = (self.reach(0, row % down.output, height), self.reach(1, column, width));
-        let start = ((row / down.output * height + top) * width + left) * channels + channel;
-        let (row_stride, column_stride) =
-            (down.dilation.min(height) * width * channels, across.dilation.min(width) * channels);
+        let [vertical, horizontal] = self.window_axes;
+        let (height, width, channels) = (x.ty.shape[1], x.ty.shape[2], x.ty.shape[3]);
+        let (top, rows) = self.reach(0, row % vertical.output, height);
+        let (left, columns) = self.reach(1, column, width);
+        let start = ((row / vertical.output * height + top) * width + left) * channels + channel;
+        let row_stride = vertical.dilation.min(height) * width * channels;
+        let column_stride = horizontal.dilation.min(width) * channels;
         (
             x.bytes.get(start * x.ty.dtype.size()..).unwrap_or_default(),
             Taps { rows, row_stride, columns, column_stride },
@@ -82,21 +83,23 @@ impl Pool {
 
     /// Small windows, of which all those that no edge cuts go in one call.
     fn run_by_rows(&self, x: Input, to: &mut [u8]) {
-        let (across, pixel_bytes) = (self.window_axes[1], x.ty.shape[3] * x.ty.dtype.size());
-        let uncut =
-            (x.ty.shape[2] + across.padding + 1).saturating_sub(across.extent(self.size[1])).div_ceil(across.stride);
-        let row_bytes = across.output * pixel_bytes;
+        let horizontal = self.window_axes[1];
+        let pixel_bytes = x.ty.shape[3] * x.ty.dtype.size();
+        let uncut = (x.ty.shape[2] + horizontal.padding + 1)
+            .saturating_sub(horizontal.extent(self.size[1]))
+            .div_ceil(horizontal.stride);
+        let row_bytes = horizontal.output * pixel_bytes;
         pool::for_rows(to, row_bytes, self.most_taps(x.ty).saturating_mul(row_bytes / 8), &|first, to| {
             for (row, to) in (first..).zip(to.chunks_mut(row_bytes)) {
                 let mut column = 0;
-                while column < across.output {
+                while column < horizontal.output {
                     let (from, taps) = self.window(x, row, column, 0);
-                    let end = if taps.columns == self.size[1] { uncut.min(across.output) } else { column + 1 };
+                    let end = if taps.columns == self.size[1] { uncut.min(horizontal.output) } else { column + 1 };
                     let to = &mut to[column * pixel_bytes..end * pixel_bytes];
-                    self.fold(x.ty.dtype).window_axis(
+                    self.fold(x.ty.dtype).fold_windows(
                         from,
                         taps,
-                        [pixel_bytes, across.stride.wrapping_mul(pixel_bytes)],
+                        [pixel_bytes, horizontal.stride.wrapping_mul(pixel_bytes)],
                         to,
                     );
                     if x.ty.dtype == DType::F32 {
@@ -109,7 +112,8 @@ impl Pool {
     }
 
     fn run_by_pixels(&self, x: Input, to: &mut [u8]) {
-        let (dtype, width) = (x.ty.dtype, self.window_axes[1].output);
+        let dtype = x.ty.dtype;
+        let width = self.window_axes[1].output;
         for_channels(to, x.ty.shape[3], dtype.size(), self.most_taps(x.ty), &|pixel, channel, to, spare| {
             let (from, taps) = self.window(x, pixel / width, pixel % width, channel);
             if dtype == DType::I32 {
@@ -152,14 +156,17 @@ impl Pool {
 }
 
 fn average_bytes(ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
+    /// The channels whose sums are kept on the stack at once.
     const BLOCK: usize = 64;
-    let (dtype, flip) = (ty.dtype, sign_flip(ty.dtype));
+    let dtype = ty.dtype;
+    let flip = sign_flip(ty.dtype);
     if taps.rows * taps.columns == 0 {
         return to.fill(ty.quant.unwrap_or(UNIT).zero_point as u8);
     }
     let (mut sums, divisor) = ([0f32; BLOCK], Quant { scale: (taps.rows * taps.columns) as f32, ..UNIT });
     for (block, to) in to.chunks_mut(BLOCK).enumerate() {
-        let (from, sums) = (&from[block * BLOCK..], cast_slice_mut(&mut sums[..to.len()]));
+        let from = &from[block * BLOCK..];
+        let sums = cast_slice_mut(&mut sums[..to.len()]);
         Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
         quantize(Operand::Target, sums, dtype, divisor, to);
     }
@@ -182,9 +189,10 @@ impl Operator for Pool {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, dtype) = (inputs[0], inputs[0].ty.dtype);
+        let x = inputs[0];
+        let dtype = inputs[0].ty.dtype;
         let is_one_fold = dtype == DType::F32 || (dtype.size() == 1 && self.function == Pooling::Max);
-        if is_one_fold && self.most_taps(x.ty) <= MAX_SWEEP && self.window_axes[1].output > 1 {
+        if is_one_fold && self.most_taps(x.ty) <= MAX_FLAT_TAPS && self.window_axes[1].output > 1 {
             self.run_by_rows(x, outputs[0].bytes);
         } else {
             self.run_by_pixels(x, outputs[0].bytes);

@@ -53,7 +53,8 @@ impl Operator for Random {
 }
 
 fn box_muller(first: f32, second: f32) -> [f32; 2] {
-    let (radius, [cos, sin]) = ((-2.0 * first.max(1e-7).ln()).sqrt(), unit(second.into()));
+    let radius = (-2.0 * first.max(1e-7).ln()).sqrt();
+    let [cos, sin] = unit(second.into());
     [radius * sin, radius * cos]
 }
 
@@ -130,7 +131,8 @@ impl Philox {
         let mut key: [u32; 2] = bytemuck::cast(key);
         let mut words: [u32; 4] = bytemuck::cast([position.wrapping_add(index as u64), stream]);
         for _ in 0..10 {
-            let (a, b) = (0xd251_1f53 * u64::from(words[0]), 0xcd9e_8d57 * u64::from(words[2]));
+            let a = 0xd251_1f53 * u64::from(words[0]);
+            let b = 0xcd9e_8d57 * u64::from(words[2]);
             words = [(b >> 32) as u32 ^ words[1] ^ key[0], b as u32, (a >> 32) as u32 ^ words[3] ^ key[1], a as u32];
             key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
         }

@@ -124,7 +124,8 @@ impl Operator for Recur {
         let [batch, outputs] = inputs[LAST_OUTPUT].ty.shape.fixed("the state")?;
         let cells = width / self.gates;
         let Scratch { gates, hidden, zeros } = scratch_sizes(inputs[WEIGHTS].ty).cut(scratch);
-        let (gates, hidden) = (cast_slice_mut(gates), &mut cast_slice_mut(hidden)[..cells]);
+        let gates = cast_slice_mut(gates);
+        let hidden = &mut cast_slice_mut(hidden)[..cells];
         fill_bytes(&[0], zeros);
         let recurrent = panels(inputs[WEIGHTS].ty).expect("`infer` checked it");
         let projection = panels(inputs[PROJECTION].ty);
@@ -205,7 +206,8 @@ impl Recur {
         (0..=forget).for_each(|index| open(index, gates, state, Function::Sigmoid));
         open(forget + 1, gates, state, function);
         for (at, cell) in state.iter_mut().enumerate() {
-            let (kept, new) = (gates[forget * cells + at], gates[(forget + 1) * cells + at]);
+            let kept = gates[forget * cells + at];
+            let new = gates[(forget + 1) * cells + at];
             *cell = clip(*cell * kept + new * if forget == 0 { 1.0 - kept } else { gates[at] }, self.clips[0]);
         }
         open(forget + 2, gates, state, Function::Sigmoid);

@@ -45,7 +45,8 @@ use Reduction::*;
 
 impl Reduce {
     fn fold(&self, x: &TensorType) -> Fold {
-        let (flip, inverse) = (integer::sign_flip(x.dtype), -i32::from(matches!(self.function, All | Min)));
+        let flip = integer::sign_flip(x.dtype);
+        let inverse = -i32::from(matches!(self.function, All | Min));
         let integers = |function| Fold::Integers { function, dtype: x.dtype };
         match (x.dtype, self.function, self.output.and(x.quant)) {
             (.., Some(quant)) => Fold::ByteSum { flip, zero_point: quant.zero_point },
@@ -67,7 +68,9 @@ impl Reduce {
         if shape.count() == 0 || shape.count() == results {
             return pass(results, shape.count().min(1), results);
         }
-        let (mut count, mut inner, mut len) = (shape.count(), shape.count(), 1);
+        let mut count = shape.count();
+        let mut inner = shape.count();
+        let mut len = 1;
         for axis in 0..=shape.len() {
             let dim = shape.get(axis).copied();
             if self.axes.contains(&axis) {
@@ -83,7 +86,8 @@ impl Reduce {
 
 impl Operator for Reduce {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
-        let ([x], function) = (arity(inputs)?, self.function);
+        let [x] = arity(inputs)?;
+        let function = self.function;
         let exists = match x.dtype {
             dtype if self.output.is_some() => matches!((dtype, function), (DType::I8 | DType::U8, Mean | Sum)),
             DType::Bool => matches!(function, All | Any | Max | Min),
@@ -107,7 +111,8 @@ impl Operator for Reduce {
 
     /// The results of each pass.
     fn scratch(&self, inputs: &[TensorType], outputs: &[TensorType]) -> usize {
-        let (width, mut bytes) = (self.fold(&inputs[0]).widths()[1], 0usize);
+        let width = self.fold(&inputs[0]).widths()[1];
+        let mut bytes = 0usize;
         self.for_passes(&inputs[0].shape, outputs[0].count(), &mut |results, _, _| {
             if results > outputs[0].count() || width != outputs[0].dtype.size() {
                 bytes = bytes.saturating_add(results.saturating_mul(width));
@@ -118,9 +123,12 @@ impl Operator for Reduce {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
         let (x, y) = (inputs[0], &mut outputs[0]);
-        let (mut fold, dtype, count) = (self.fold(x.ty), y.ty.dtype, y.ty.count());
+        let mut fold = self.fold(x.ty);
+        let dtype = y.ty.dtype;
+        let count = y.ty.count();
         let is_direct = fold.widths()[1] == dtype.size();
-        let (mut from, mut scratch) = (x.bytes, scratch);
+        let mut from = x.bytes;
+        let mut scratch = scratch;
         self.for_passes(&x.ty.shape, count, &mut |results, len, inner| {
             if results == count && is_direct {
                 return reduce(fold, from, len, inner, y.bytes);

@@ -17,7 +17,8 @@ impl Operator for Reinterpret {
         if x.dtype == DType::U8 {
             return Ok(vec![TensorType::new(DType::Bool, &[x.count()])?]);
         }
-        let (dtype, bytes) = (if x.dtype == DType::F32 { DType::Complex64 } else { DType::F32 }, x.bytes()?);
+        let dtype = if x.dtype == DType::F32 { DType::Complex64 } else { DType::F32 };
+        let bytes = x.bytes()?;
         ensure!(bytes % 8 == 0, InvalidInput, "{x} holds no whole number of pairs");
         Ok(vec![TensorType::new(dtype, &[bytes / dtype.size()])?])
     }

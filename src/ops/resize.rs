@@ -79,19 +79,23 @@ impl Operator for Resize {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
         let x = inputs[0];
-        let ([_, height, width, channels], dtype) = (x.ty.shape.fixed("an image")?, x.ty.dtype);
-        let ((table, per_thread), pixel_bytes) = (self.scratch_parts(x.ty), channels * dtype.size());
+        let [_, height, width, channels] = x.ty.shape.fixed("an image")?;
+        let dtype = x.ty.dtype;
+        let (table, per_thread) = self.scratch_parts(x.ty);
+        let pixel_bytes = channels * dtype.size();
         let (table, scratch) = scratch.split_at_mut(table);
         let columns: &mut [Column] = cast_slice_mut(&mut table[..self.size[1] * size_of::<Column>()]);
         for (at, column) in columns.iter_mut().enumerate() {
             *column = self.source(1, at, width).to_column(pixel_bytes);
         }
         let rows = |row: usize| {
-            let (image, within) = (row / self.size[0] * height, self.source(0, row % self.size[0], height));
+            let image = row / self.size[0] * height;
+            let within = self.source(0, row % self.size[0], height);
             Between { first: image + within.first, second: image + within.second, ..within }
         };
         let scaling = Scaling { from: x.bytes, dtype, channels, row_bytes: width * pixel_bytes, columns, rows: &rows };
-        let (row_bytes, row_work) = (self.size[1] * pixel_bytes, self.size[1].saturating_mul(channels + 4));
+        let row_bytes = self.size[1] * pixel_bytes;
+        let row_work = self.size[1].saturating_mul(channels + 4);
         pool::for_rows_with_scratch(
             outputs[0].bytes,
             row_bytes,

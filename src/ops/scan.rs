@@ -21,7 +21,8 @@ pub struct Scan {
 impl Scan {
     /// Scans one `[len, inner]` block. Each row of the output is the row before it, joined with a row of the input.
     fn block(&self, dtype: DType, len: usize, from: &[u8], to: &mut [u8]) {
-        let (function, row_bytes) = (if self.product { Function::Mul } else { Function::Add }, to.len() / len);
+        let function = if self.product { Function::Mul } else { Function::Add };
+        let row_bytes = to.len() / len;
         let start = |step: usize| if self.reverse { len - 1 - step } else { step } * row_bytes;
         let first = &mut to[start(0)..][..row_bytes];
         if self.exclusive {
@@ -32,7 +33,8 @@ impl Scan {
         }
         for step in 1..len {
             let (before, after) = to.split_at_mut(start(step).max(start(step - 1)));
-            let (before, after) = (&mut before[start(step).min(start(step - 1))..], &mut after[..row_bytes]);
+            let before = &mut before[start(step).min(start(step - 1))..];
+            let after = &mut after[..row_bytes];
             let (previous, to) = if self.reverse { (after, before) } else { (before, after) };
             let from = &from[start(step - usize::from(self.exclusive))..];
             if row_bytes >= 16 {

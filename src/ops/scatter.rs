@@ -57,7 +57,9 @@ impl Operator for Scatter {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (base, indices, updates) = (inputs[0], inputs[1].elements(), inputs[2].elements());
+        let base = inputs[0];
+        let indices = inputs[1].elements();
+        let updates = inputs[2].elements();
         let (dims, inner) = base.ty.shape.split_at(inputs[1].ty.shape.channels());
         let bytes = inner.iter().product::<usize>().saturating_mul(updates.dtype.size());
         let is_single = updates.count() == 1;
@@ -114,7 +116,8 @@ impl Scatter {
 
 fn combine_floats(combine: Combine, mut from: &[f32], mut to: &mut [f32]) {
     if combine == Combine::Add && from.len() == to.len() {
-        let ((from_vectors, from_tail), (to_vectors, to_tail)) = (from.as_chunks(), to.as_chunks_mut());
+        let (from_vectors, from_tail) = from.as_chunks();
+        let (to_vectors, to_tail) = to.as_chunks_mut();
         for (to, from) in to_vectors.iter_mut().zip(from_vectors) {
             (F32x4::load(to) + F32x4::load(from)).store(to);
         }
@@ -133,7 +136,8 @@ fn combine_floats(combine: Combine, mut from: &[f32], mut to: &mut [f32]) {
 
 fn combine_integers(combine: Combine, from: Elements, to: &mut [u8]) {
     for (to, at) in to.chunks_exact_mut(from.dtype.size()).zip((0..from.count()).cycle()) {
-        let (old, update) = (Elements { bytes: to, ..from }.integer(0), from.integer(at));
+        let old = Elements { bytes: to, ..from }.integer(0);
+        let update = from.integer(at);
         let new = match combine {
             Combine::Add if from.dtype != DType::Bool => old.wrapping_add(update),
             Combine::Mul => old.wrapping_mul(update),

@@ -25,7 +25,9 @@ impl Operator for SearchSorted {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (lists, values, shape) = (inputs[0].elements(), inputs[1].elements(), &inputs[0].ty.shape);
+        let lists = inputs[0].elements();
+        let values = inputs[1].elements();
+        let shape = &inputs[0].ty.shape;
         let [batches, len, _] = shape.around(shape.len() - 1);
         let per_batch = values.count() / batches;
         // A double cannot tell all 64-bit integers apart.
@@ -39,7 +41,9 @@ impl Operator for SearchSorted {
         };
         pool::for_rows(outputs[0].values::<u32>(), 1, 4 * heap::steps(len) as usize, &|first, places| {
             for (value, place) in (first..).zip(places) {
-                let (list, mut low, mut high) = (value / per_batch * len, 0, len);
+                let list = value / per_batch * len;
+                let mut low = 0;
+                let mut high = len;
                 while low < high {
                     let middle = low.midpoint(high);
                     (low, high) = if goes_after(list + middle, value) { (middle + 1, high) } else { (low, middle) };
@@ -68,7 +72,8 @@ impl Operator for Where {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, shape) = (inputs[0].elements(), &inputs[0].ty.shape);
+        let x = inputs[0].elements();
+        let shape = &inputs[0].ty.shape;
         let coordinates: &mut [i64] = outputs[0].values();
         let mut count = 0;
         for mut at in (0..x.count()).filter(|&at| x.number(at) != 0.0) {

@@ -20,7 +20,8 @@ impl Operator for Select {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (operand, y) = (|index: usize| (inputs[index].ty, inputs[index].bytes), &mut outputs[0]);
+        let operand = |index: usize| (inputs[index].ty, inputs[index].bytes);
+        let y = &mut outputs[0];
         let width = y.ty.dtype.size();
         broadcast(&[operand(0), operand(1), operand(2)], y.ty, y.bytes, 2, &|parts, to| {
             select(parts[0], parts[1], parts[2], width, to)

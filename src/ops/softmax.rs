@@ -21,7 +21,8 @@ impl Operator for Softmax {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (x, channels) = (inputs[0].values(), inputs[0].ty.shape.channels());
+        let x = inputs[0].values();
+        let channels = inputs[0].ty.shape.channels();
         pool::for_rows(outputs[0].values(), channels, 6 * channels + 16, &|first, to| {
             softmax(&x[first * channels..][..to.len()], channels, self.beta, self.log, to)
         });

@@ -25,7 +25,9 @@ impl Operator for TopK {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let [values, indices] = outputs else { unreachable!() };
-        let (x, len, width) = (inputs[0].elements(), inputs[0].ty.shape.channels(), values.ty.dtype.size());
+        let x = inputs[0].elements();
+        let len = inputs[0].ty.shape.channels();
+        let width = values.ty.dtype.size();
         let row = |row: usize| Elements { bytes: &x.bytes[row * len * width..][..len * width], ..x };
         pool::for_rows(indices.values(), self.k, len.saturating_mul(4), &|first, indices| {
             (first..).zip(indices.chunks_exact_mut(self.k)).for_each(|(at, kept)| select(row(at), kept));
@@ -51,7 +53,7 @@ fn select(row: Elements, kept: &mut [u32]) {
     for at in kept.len()..row.count() {
         if row.rank(at) > worst {
             kept[0] = at as u32;
-            heap::sink(kept, 0, better);
+            heap::sift_down(kept, 0, better);
             worst = row.rank(kept[0] as usize);
         }
     }

@@ -53,7 +53,9 @@ impl Operator for Unary {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (Unary { function, params }, x, y) = (*self, inputs[0], &mut outputs[0]);
+        let Unary { function, params } = *self;
+        let x = inputs[0];
+        let y = &mut outputs[0];
         if x.ty.dtype == DType::F32 && !function.gives_bool() {
             pool::for_rows(y.bytes, 4, function.work(), &|first, to| {
                 unary::floats(function, params, x.operand(4 * first), to)

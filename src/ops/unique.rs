@@ -23,7 +23,8 @@ impl Operator for Unique {
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], scratch: &mut [u8]) -> Result<()> {
         let [values, indices, count] = outputs else { unreachable!() };
-        let (x, [outer, len, inner]) = (inputs[0].elements(), inputs[0].ty.shape.around(self.axis));
+        let x = inputs[0].elements();
+        let [outer, len, inner] = inputs[0].ty.shape.around(self.axis);
         let outer = if inner == 0 { 0 } else { outer };
         let compare = |a: usize, b: usize| {
             let starts = (0..outer).flat_map(|plane| (0..inner).map(move |at| plane * len * inner + at));
@@ -32,7 +33,8 @@ impl Operator for Unique {
         };
 
         // Sorting, unlike hashing, has no input that makes it quadratic.
-        let (sorted, indices) = (&mut bytemuck::cast_slice_mut(scratch)[..len], indices.values::<u32>());
+        let sorted = &mut bytemuck::cast_slice_mut(scratch)[..len];
+        let indices = indices.values::<u32>();
         sorted.iter_mut().zip(0..).for_each(|(index, at)| *index = at);
         let before = &|a, b| compare(a, b).then(a.cmp(&b)).is_lt();
         heap::build(sorted, before);

@@ -41,7 +41,8 @@ impl View {
 
     pub fn slice(from: &Shape, spans: &[Span]) -> Result<Self> {
         ensure!(spans.len() == from.len(), InvalidInput, "a slice of rank {} does not fit shape {from}", spans.len());
-        let (mut offset, mut axes) = (0, Vec::new());
+        let mut offset = 0;
+        let mut axes = Vec::new();
         for ((&Span { start, step, len }, &dim), stride) in spans.iter().zip(from.iter()).zip(from.strides()) {
             let last = (len as i64 - 1).saturating_mul(step as i64).saturating_add(start as i64);
             let fits = len == 0 || (start < dim && (0..dim as i64).contains(&last));

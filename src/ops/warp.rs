@@ -17,16 +17,19 @@ fn warped(images: &TensorType, fill: &TensorType, count: usize, size: [usize; 2]
     Ok(vec![images.with_dims(&[count, size[0], size[1], channels])?])
 }
 
-/// The image and the point, down then across, that a pixel of an output image comes from.
+/// The image and the point, y then x, that a pixel of an output image comes from.
 type Source<'a> = dyn Fn(usize, [f64; 2]) -> (usize, [f64; 2]) + Sync + 'a;
 
 const OUTSIDE: [f64; 2] = [f64::NAN; 2];
 
 /// Pixels of int32 travel as the bits of floats.
 fn warp(inputs: &[Input], output: &mut Output, bilinear: bool, source: &Source) {
-    let (images, fill, shape) = (inputs[0].values::<f32>(), inputs[1].values::<f32>(), &inputs[0].ty.shape);
+    let images = inputs[0].values::<f32>();
+    let fill = inputs[1].values::<f32>();
+    let shape = &inputs[0].ty.shape;
     let (height, width, channels) = (shape[1], shape[2], shape[3]);
-    let (rows, row_len) = (output.ty.shape[1], output.ty.shape[2] * channels);
+    let rows = output.ty.shape[1];
+    let row_len = output.ty.shape[2] * channels;
     let pixel = |image: usize, y: f64, x: f64| {
         let inside = y >= 0.0 && y < height as f64 && x >= 0.0 && x < width as f64;
         if inside { &images[((image * height + y as usize) * width + x as usize) * channels..] } else { fill }
@@ -36,7 +39,10 @@ fn warp(inputs: &[Input], output: &mut Output, bilinear: bool, source: &Source) 
             for (column, to) in to.chunks_exact_mut(channels).enumerate() {
                 let (image, [y, x]) = source(row / rows, [(row % rows) as f64, column as f64]);
                 if bilinear && (y + x).is_finite() {
-                    let (top, bottom, left, right) = (y.floor(), y.ceil(), x.floor(), x.ceil());
+                    let top = y.floor();
+                    let bottom = y.ceil();
+                    let left = x.floor();
+                    let right = x.ceil();
                     let above = [pixel(image, top, left), pixel(image, top, right)];
                     let below = [pixel(image, bottom, left), pixel(image, bottom, right)];
                     if inputs[0].ty.dtype == DType::I32 {
@@ -60,22 +66,22 @@ fn warp(inputs: &[Input], output: &mut Output, bilinear: bool, source: &Source) 
 }
 
 /// The pixels may run on past their last channel, which lets an RGB pixel be read as one vector.
-fn blend(above: [&[f32]; 2], below: [&[f32]; 2], down: f32, across: f32, to: &mut [f32]) {
+fn blend(above: [&[f32]; 2], below: [&[f32]; 2], y_weight: f32, x_weight: f32, to: &mut [f32]) {
     let mix = |from: F32x4, to: F32x4, share: f32| from + (to - from) * F32x4::splat(share);
     for (at, to) in (0..).step_by(4).zip(to.chunks_mut(4)) {
         let load =
             |pixel: &[f32]| pixel[at..].first_chunk().map_or_else(|| F32x4::load_tail(&pixel[at..], 0.0), F32x4::load);
-        let top = mix(load(above[0]), load(above[1]), across);
-        mix(top, mix(load(below[0]), load(below[1]), across), down).store_tail(to);
+        let top = mix(load(above[0]), load(above[1]), x_weight);
+        mix(top, mix(load(below[0]), load(below[1]), x_weight), y_weight).store_tail(to);
     }
 }
 
 /// In float64, and then toward zero.
-fn blend_words(above: [&[i32]; 2], below: [&[i32]; 2], down: f64, across: f64, to: &mut [i32]) {
+fn blend_words(above: [&[i32]; 2], below: [&[i32]; 2], y_weight: f64, x_weight: f64, to: &mut [i32]) {
     let mix = |from: f64, to: f64, share: f64| from + (to - from) * share;
     for (at, to) in to.iter_mut().enumerate() {
-        let [top, bottom] = [above, below].map(|[left, right]| mix(left[at].into(), right[at].into(), across));
-        *to = mix(top, bottom, down) as i32;
+        let [top, bottom] = [above, below].map(|[left, right]| mix(left[at].into(), right[at].into(), x_weight));
+        *to = mix(top, bottom, y_weight) as i32;
     }
 }
 
@@ -96,7 +102,9 @@ impl Operator for Crop {
     }
 
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        let (shape, boxes, indices) = (&inputs[0].ty.shape, inputs[2].values::<f32>(), inputs[3].values::<i32>());
+        let shape = &inputs[0].ty.shape;
+        let boxes = inputs[2].values::<f32>();
+        let indices = inputs[3].values::<i32>();
         for &index in indices {
             ensure!((index as usize) < shape[0], InvalidInput, "box index {index} is not in [0, {})", shape[0]);
         }
@@ -106,7 +114,8 @@ impl Operator for Crop {
         warp(inputs, &mut outputs[0], self.bilinear, &|crop, at| {
             let along = |axis: usize| {
                 let (from, to) = (f64::from(boxes[crop * 4 + axis]), f64::from(boxes[crop * 4 + axis + 2]));
-                let (last, steps) = (shape[axis + 1] as f64 - 1.0, (self.size[axis] - 1) as f64);
+                let last = shape[axis + 1] as f64 - 1.0;
+                let steps = (self.size[axis] - 1) as f64;
                 let point = if steps > 0.0 {
                     from * last + at[axis] * ((to - from) * last / steps)
                 } else {
@@ -203,7 +212,8 @@ impl Operator for Rotate {
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
         let Rotate { sine, cosine, center_x, center_y } = *self;
         warp(inputs, &mut outputs[0], false, &|image, [y, x]| {
-            let (y, x) = (y - center_y, x - center_x);
+            let y = y - center_y;
+            let x = x - center_x;
             (image, [x * sine + y * cosine + center_y, x * cosine - y * sine + center_x])
         });
         Ok(())

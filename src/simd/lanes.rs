@@ -50,7 +50,7 @@ pub fn repeated(bytes: &[u8], width: usize) -> u64 {
 
 /// Whole vectors of two operands and of the output.
 pub struct Lanes<'a> {
-    /// Each with its step in vectors. One that does not step has four equal vectors.
+    /// Each with its stride in vectors. One whose stride is zero has four equal vectors.
     sources: [(*const Bits, usize); 2],
     to: *mut Bits,
     vectors: usize,
@@ -72,11 +72,11 @@ pub fn zip(a: Operand, b: Operand, to: &mut [u8], kernel: &dyn Fn(Lanes)) {
         return kernel(whole);
     }
     // The last vector overlaps its neighbour, so it is computed aside while the old values are still there.
-    // SAFETY: the output and every source that steps have `len` bytes.
+    // SAFETY: the output and every source with a stride have `len` bytes.
     unsafe {
         let end = to.add(len - 16).cast::<Bits>();
         let mut last = end.read_unaligned();
-        let at_end = |(start, step): (*const Bits, usize)| (start.byte_add((len - 16) * step), step);
+        let at_end = |(start, stride): (*const Bits, usize)| (start.byte_add((len - 16) * stride), stride);
         let sources = [at_end(sources[0]), at_end(sources[1])];
         kernel(Lanes { sources, to: &raw mut last, vectors: 1, borrow: PhantomData });
         kernel(whole);
@@ -116,26 +116,26 @@ impl Lanes<'_> {
     /// Stores `f(a, b, old)`, where `old` is what the output held. `UNROLLED` suits an `f` of a few instructions.
     #[inline(always)]
     pub fn update<const UNROLLED: bool>(self, f: impl Fn(I32x4, I32x4, I32x4) -> I32x4) {
-        let Lanes { sources: [(mut a, a_step), (mut b, b_step)], mut to, mut vectors, .. } = self;
-        macro_rules! steps {
+        let Lanes { sources: [(mut a, a_stride), (mut b, b_stride)], mut to, mut vectors, .. } = self;
+        macro_rules! rounds {
             ($count:literal: $($at:literal)*) => {
                 while vectors >= $count {
-                    // SAFETY: `zip` made sure that each pointer has `vectors` vectors ahead, or four if it does not step.
+                    // SAFETY: `zip` made sure that each pointer has `vectors` vectors ahead, or four if its stride is zero.
                     unsafe {
                         $(
                             let (x, y) = (I32x4(a.add($at).read_unaligned()), I32x4(b.add($at).read_unaligned()));
                             to.add($at).write_unaligned(f(x, y, I32x4(to.add($at).read_unaligned())).0);
                         )*
-                        (a, b, to) = (a.add($count * a_step), b.add($count * b_step), to.add($count));
+                        (a, b, to) = (a.add($count * a_stride), b.add($count * b_stride), to.add($count));
                     }
                     vectors -= $count;
                 }
             };
         }
         if UNROLLED {
-            steps!(4: 0 1 2 3);
+            rounds!(4: 0 1 2 3);
         }
-        steps!(1: 0);
+        rounds!(1: 0);
     }
 
     #[inline(always)]

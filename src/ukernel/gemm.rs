@@ -44,7 +44,8 @@ type Tiles = unsafe extern "C" fn(&sys::Gemm);
 impl Gemm<'_> {
     /// Writes the destination's rows of `out`, across its whole width. See `Arithmetic::widened_bytes`.
     pub fn run(&self, out: &mut MatrixMut, widened: &mut [u8]) {
-        let (rows, columns) = (self.to.rows.rows(), self.to.columns(out));
+        let rows = self.to.rows.rows();
+        let columns = self.to.columns(out);
         if rows == 0 || columns == 0 {
             return;
         }

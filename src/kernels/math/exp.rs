@@ -46,7 +46,8 @@ pub fn exp_quick(x: F32x4) -> F32x4 {
 #[inline(always)]
 #[expect(clippy::approx_constant, reason = "the coefficients are fitted together")]
 pub(super) fn exp2_quick(x: F32x4) -> F32x4 {
-    let (x, rounder) = (x.quick_max(k!(-127.0)), k!(EXPONENT_ROUNDER));
+    let x = x.quick_max(k!(-127.0));
+    let rounder = k!(EXPONENT_ROUNDER);
     let rounded = x + rounder;
     let r = x - (rounded - rounder);
     polynomial!(r; 0.001_326_472_4, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0)

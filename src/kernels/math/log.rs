@@ -33,7 +33,8 @@ fn inverse_hyperbolic(x: F32x4, near: F32x4) -> F32x4 {
 
 /// 4 ULP.
 pub fn asinh(x: F32x4) -> F32x4 {
-    let (size, square) = (x.abs(), x * x);
+    let size = x.abs();
+    let square = x * x;
     inverse_hyperbolic(size, size + square / (k!(1.0) + (square + k!(1.0)).sqrt())).times_sign(x)
 }
 

@@ -16,7 +16,8 @@ pub(crate) use k;
 /// Horner's rule, from the highest coefficient down.
 macro_rules! polynomial {
     ($x:expr; $highest:expr, $($coefficient:expr),*) => {{
-        let (x, sum) = ($x, k!($highest));
+        let x = $x;
+        let sum = k!($highest);
         $(let sum = sum.mul_add(x, k!($coefficient));)*
         sum
     }};

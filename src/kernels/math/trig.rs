@@ -13,7 +13,8 @@ fn quarter_turns(x: F32x4) -> (I32x4, F32x4, F32x4) {
     let n = rounded - k!(ROUNDER);
     let r = n.mul_add(k!(-2029.0 / 4_194_304.0), n.mul_add(k!(-201.0 / 128.0), size));
     let r = n.mul_add(k!(-2.563_344e-12), n.mul_add(k!(-1297.0 / 17_179_869_184.0), r));
-    let (mut turns, mut r) = (rounded.to_bits(), r);
+    let mut turns = rounded.to_bits();
+    let mut r = r;
     if k!(LARGE).less(size).any() {
         let (mut turn_lanes, mut r_lanes) = (turns.to_array(), r.to_array());
         for (lane, size) in size.to_array().into_iter().enumerate().filter(|(_, size)| *size > LARGE) {
@@ -33,8 +34,8 @@ fn split_large(size: f32) -> (i32, f64) {
     if size.is_infinite() {
         return (0, f64::NAN);
     }
-    let (mantissa, skipped) =
-        (u64::from(size.to_bits() & 0x7f_ffff | 0x80_0000), (size.to_bits() >> 23) as usize - 120);
+    let mantissa = u64::from(size.to_bits() & 0x7f_ffff | 0x80_0000);
+    let skipped = (size.to_bits() >> 23) as usize - 120;
     let product = |word: usize| {
         let pair = u64::from(BITS[skipped / 32 + word]) << 32 | u64::from(BITS[skipped / 32 + word + 1]);
         mantissa * (pair << (skipped % 32) >> 32)

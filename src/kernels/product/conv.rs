@@ -115,7 +115,8 @@ impl Convolution {
     /// Cuts the output into tasks: by rows, which share the weights, unless the weights are the larger part.
     fn grid<'o>(&self, out: MatrixMut<'o>, element_bytes: usize) -> Grid<'o> {
         let Geometry { groups, channels, size: taps, .. } = self.geometry;
-        let (rows, columns) = (out.rows(), self.columns());
+        let rows = out.rows();
+        let columns = self.columns();
         let threads = pool::threads();
         let tasks = pool::tasks_for(super::work(rows.max(4), columns, channels / groups * taps[0] * taps[1]));
         let converts = !self.conversion.is_identity();
@@ -211,7 +212,8 @@ impl<'a> Task<'a> {
             let end = pixels.min(pixel + out.rows() - done);
             while pixel < end {
                 let chunk_end = pixel + first_part(end - pixel, chunk_pixels);
-                let (first_row, last_row) = (pixel / output_width, (chunk_end - 1) / output_width);
+                let first_row = pixel / output_width;
+                let last_row = (chunk_end - 1) / output_width;
                 let top = first_row * geometry.window_axes[0].stride;
                 let chunk = if is_direct {
                     &image[top * width * pixel_bytes..]

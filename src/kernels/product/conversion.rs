@@ -183,7 +183,8 @@ fn dynamic_quant(values: &[f32], asymmetric: bool) -> DataQuant {
         poison = poison + a.mul_add(zero, b.mul_add(zero, c.mul_add(zero, d * zero)));
     }
     let ([a, b, c, d], [e, f, g, h]) = (low.to_array(), high.to_array());
-    let (low, high) = (a.min(b).min(c.min(d)), e.max(f).max(g.max(h)));
+    let low = a.min(b).min(c.min(d));
+    let high = e.max(f).max(g.max(h));
     let (scale, zero_point) = match asymmetric {
         true => {
             let scale = (f64::from(high) - f64::from(low)) / 255.0;

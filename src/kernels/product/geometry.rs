@@ -74,7 +74,8 @@ impl Geometry {
         width: usize,
         padded: &mut [u8],
     ) {
-        let (from_pixel, to_pixel) = (self.channels * conversion.kind.width(), self.channels * conversion.width());
+        let from_pixel = self.channels * conversion.kind.width();
+        let to_pixel = self.channels * conversion.width();
         let left = self.window_axes[1].padding.min(width);
         let used = self.input[1].min(width - left);
         if used == self.input[1] && used == width && !self.is_padded() {
