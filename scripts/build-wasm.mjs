@@ -46,15 +46,22 @@ async function compile(name, profile, env) {
 
 const folderOf = (name) => path.join(root, 'build', name);
 
+const WASM_OPT = path.join(root, 'node_modules', 'binaryen', 'bin', 'wasm-opt');
+const wasmOpt = (file, ...passes) => runAside(process.execPath, [WASM_OPT, file, ...passes, '-o', file]);
+
+/** The same compiled code as the package has, with the exports of src/bindings/heap.rs. */
+export const HOOKED_WASM = 'whippet_hooked.wasm';
+
+export const removeTestHooks = (file) => wasmOpt(file, '--remove-exports=heap_*', '--remove-unused-module-elements');
+
 async function make(name, profile, env) {
   const folder = folderOf(name);
   const options = ['--target=web', '--omit-default-module-path', `--out-dir=${folder}`];
   await runAside('wasm-bindgen', [await compile(name, profile, env), ...options], { env });
   const wasm = path.join(folder, 'whippet_bg.wasm');
-  if (profile === 'release') {
-    const wasmOpt = path.join(root, 'node_modules', 'binaryen', 'bin', 'wasm-opt');
-    await runAside(process.execPath, [wasmOpt, wasm, '-O2', '--strip-debug', '--strip-producers', '-o', wasm]);
-  }
+  if (profile === 'release') await wasmOpt(wasm, '-O2', '--strip-debug', '--strip-producers');
+  fs.copyFileSync(wasm, path.join(folder, HOOKED_WASM));
+  if (profile === 'release') await removeTestHooks(wasm);
   const packed = gzipSync(fs.readFileSync(wasm), { level: profile === 'release' ? 9 : 1 }).toString('base64');
   const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
   fs.writeFileSync(path.join(folder, 'index.js'), source);

@@ -12,6 +12,9 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 5] =
+        [Kind::InvalidModel, Kind::Unsupported, Kind::InvalidInput, Kind::OutOfMemory, Kind::LimitExceeded];
+
     /// The stable `code` of the JS error.
     pub fn code(self) -> &'static str {
         match self {

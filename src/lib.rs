@@ -31,5 +31,4 @@ pub mod tflite;
 
 pub mod formats;
 
-#[cfg(target_arch = "wasm32")]
-mod bindings;
+pub mod bindings;

@@ -74,13 +74,13 @@ export async function createCore(options?: CoreOptions): Promise<Core> {
     },
     register_tensor: (id, values, dtype) => void registry.write(values, dtypeOf(values, dtype), checkId(id)),
     kernel(name, inputs, ids, attrs) {
-      const { raw } = registry;
+      registry.checkAlive();
       if (typeof name !== 'string') refuse("the kernel's name", 'a string', name);
       if (!Object.hasOwn(KERNELS, name)) throw new UnsupportedError(`there is no kernel named ${name}`);
       const row = KERNELS[name]!;
       const owning = withOwnOutputs(row, checkOutputs(ids).length);
       const outputs = scope.run(name, owning, operands(registry, name, row, inputs), attrs ?? {}) as Tensor[];
-      outputs.forEach((output, index) => raw.rename(output.id, ids[index]!));
+      outputs.forEach((output, index) => registry.raw.rename(output.id, ids[index]!));
       return outputs.map(({ dtype, shape }) => ({ dtype: dtype as DType, shape: [...shape] }));
     },
     read: (id) => registry.read(checkId(id)) as Values,

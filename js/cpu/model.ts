@@ -2,6 +2,7 @@
 import { bytesOf, copyOut, elementCount } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
+import { isAbandonment } from '../engine/pool.js';
 import type { RawModel } from '../engine/wasm.js';
 import type { ModelFiles } from '../model/files.js';
 import { checkInput } from '../model/inputs.js';
@@ -40,6 +41,7 @@ export class CpuModel implements Model {
   readonly #signatures: EngineSignature[];
   readonly #threads: number;
   readonly #wantedThreads: number;
+  readonly #address: number;
   #raw: RawModel | undefined;
 
   constructor(engine: Engine, raw: RawModel, signatures: EngineSignature[], threads: number, wantedThreads = Infinity) {
@@ -50,6 +52,7 @@ export class CpuModel implements Model {
     this.#signatures = signatures;
     this.#threads = threads;
     this.#wantedThreads = wantedThreads;
+    this.#address = raw.address();
     this.#raw = raw;
   }
 
@@ -97,8 +100,13 @@ export class CpuModel implements Model {
       const address = raw.input(signature.tensors.inputs[index]!, shape.length);
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
     });
-    if (!profile) raw.run(signature.index);
-    else for (const step of raw.profile(signature.index)) profile.push(step);
+    try {
+      if (!profile) raw.run(signature.index);
+      else for (const step of raw.profile(signature.index)) profile.push(step);
+    } catch (error) {
+      if (!this.#salvage(error).recover()) throw error;
+      return this.runNow(inputs, options, profile);
+    }
     return signature.outputs.map(({ name, dtype }, index) => {
       const address = raw.output(signature.tensors.outputs[index]!);
       const shape = [...mailbox(raw.output_rank())];
@@ -107,7 +115,12 @@ export class CpuModel implements Model {
   }
 
   reset(): void {
-    this.#live().reset();
+    try {
+      this.#live().reset();
+    } catch (error) {
+      this.#salvage(error).recover();
+      this.reset();
+    }
   }
 
   dispose(): void {
@@ -117,6 +130,12 @@ export class CpuModel implements Model {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** After an abandoned call, gives the model that takes its place. Any other error is thrown on. */
+  #salvage(error: unknown): RawModel {
+    if (!isAbandonment(error)) throw error;
+    return (this.#raw = this.#engine.bindings.RawModel.salvage(this.#address));
   }
 
   #live(): RawModel {

@@ -1,11 +1,6 @@
 // Generated from src/bindings by: node scripts/build.mjs --quick --wasm=gpu
 
 /**
- * A negative count ends the failures.
- */
-export function heap_fail_after(count: number): void;
-
-/**
  * Called by a worker, on its own instance and stack.
  */
 export function serve(lane: number): void;
@@ -114,6 +109,7 @@ export class RawModel {
     private constructor();
     free(): void;
     [Symbol.dispose](): void;
+    address(): number;
     describe(): RawSignature[];
     /**
      * Gives the address at which to write the values.
@@ -138,14 +134,23 @@ export class RawModel {
      * Runs, and times each step.
      */
     profile(signature: number): RawStep[];
+    /**
+     * Gives whether the abandoned run can be made again.
+     */
+    recover(): boolean;
     reset(): void;
     run(signature: number): void;
+    /**
+     * Takes over the model at that `address`, whose call was abandoned. `recover` must come next.
+     */
+    static salvage(address: number): RawModel;
 }
 
 export class RawRegistry {
     private constructor();
     free(): void;
     [Symbol.dispose](): void;
+    address(): number;
     /**
      * Runs or records the call in the mailbox. Replies with each output's id, dtype, rank and dimensions, and gives
      * their number.
@@ -171,15 +176,15 @@ export class RawRegistry {
     num_tensors(): number;
     register_tensor(id: number, dtype: number, bytes: Uint8Array): void;
     rename(from: number, to: number): void;
+    /**
+     * Takes over the tensors and the mailbox of the registry at that `address`, whose call was abandoned.
+     */
+    static salvage(address: number): RawRegistry;
 }
 
-export function heap_allocations(): number;
-
-export function heap_live_bytes(): number;
-
 export interface Host {
-    error(code: import('./errors.js').ErrorCode, message: string): Error;
-    terminateWorkers(): void;
+    error(code: import('./constants.js').EngineErrorCode, message: string): Error;
+    abandonCall(): never;
 }
 
 export interface RawDispatch {

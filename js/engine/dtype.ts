@@ -1,6 +1,7 @@
+import { DTYPES } from './constants.js';
 import { OutOfMemoryError } from './errors.js';
 
-/** The typed array that holds each dtype, in the order of `DType` in src/tensor/dtype.rs. */
+/** The typed array that holds each dtype. */
 export const ARRAYS = {
   float32: Float32Array,
   float16: Uint16Array,
@@ -14,10 +15,10 @@ export const ARRAYS = {
   uint32: Uint32Array,
   uint64: BigUint64Array,
   complex64: Float32Array,
-} as const;
+} as const satisfies Record<DType, unknown>;
 
 /** `float16` data is a `Uint16Array` of bits, and `complex64` data a `Float32Array` of pairs. */
-export type DType = keyof typeof ARRAYS;
+export type DType = (typeof DTYPES)[number];
 
 export type TypedArray =
   | Float32Array
@@ -30,7 +31,7 @@ export type TypedArray =
   | Uint32Array
   | BigUint64Array;
 
-export const DTYPES = Object.keys(ARRAYS) as DType[];
+export { DTYPES };
 
 export const elementCount = (shape: readonly number[]): number => shape.reduce((count, dim) => count * dim, 1);
 

@@ -1,5 +1,6 @@
-export type ErrorCode =
-  'INVALID_MODEL' | 'UNSUPPORTED' | 'INVALID_INPUT' | 'OUT_OF_MEMORY' | 'LIMIT_EXCEEDED' | 'DISPOSED' | 'DEVICE_LOST';
+import type { EngineErrorCode } from './constants.js';
+
+export type ErrorCode = EngineErrorCode | 'DISPOSED' | 'DEVICE_LOST';
 
 /** The base of every error that Whippet throws. `code` is stable; the message is for people. */
 export abstract class WhippetError extends Error {

@@ -1,4 +1,4 @@
-// Chooses a build of the engine and starts it. Every door in a page shares that one instance.
+// Chooses a build of the engine and starts it. Every entry in a page shares that one instance.
 import { importBuild } from './builds.js';
 import * as errors from './errors.js';
 import { hasRelaxedSimd, hasSimd, sharedMemoryObstacle } from './features.js';
@@ -18,8 +18,6 @@ const ERRORS = {
   INVALID_INPUT: errors.InvalidInputError,
   OUT_OF_MEMORY: errors.OutOfMemoryError,
   LIMIT_EXCEEDED: errors.LimitExceededError,
-  DISPOSED: errors.DisposedError,
-  DEVICE_LOST: errors.DeviceLostError,
 };
 
 /** In pages of 64 KiB. The first covers the module's data and stack; the second is all that 32 bits can address. */
@@ -77,7 +75,7 @@ export async function startBuild(
   bindings.connect(
     {
       error: (code, message) => new ERRORS[code](message),
-      terminateWorkers: () => pool.terminate('a worker stopped responding'),
+      abandonCall: () => pool.abandonCall(),
     },
     performance,
   );

@@ -1,10 +1,9 @@
 // The workers behind the engine's parallel-for. They start on demand, and sleep in wasm when idle.
-import { InvalidInputError } from './errors.js';
+import { MAX_THREADS } from './constants.js';
+import { InvalidInputError, LimitExceededError } from './errors.js';
 import { shown } from './shown.js';
 import { hardwareThreads, spawn, type Spawned } from './spawn.js';
 
-/** `MAX_THREADS` in src/pool/team.rs. */
-const MAX_THREADS = 64;
 /** Beyond this, typical models gain little, and phones start to use their slow cores. */
 const MAX_DEFAULT_THREADS = 4;
 /** Workers get three seconds to start, and a little more for each. */
@@ -17,6 +16,16 @@ function deadlineAfter(ticks: number): { signal: AbortSignal; cancel(): void } {
   const timer = setInterval(() => --ticks === 0 && controller.abort('it did not answer in time'), TICK_MS);
   return { signal: controller.signal, cancel: () => clearInterval(timer) };
 }
+
+const ABANDONED = 'a worker stopped responding';
+/** Registered, because the script tag's file has its own copy of this module. */
+const ABANDONMENT = Symbol.for('whippet.abandonment');
+
+/**
+ * Whether the engine left a call because a worker is dead or paused: see `Watchdog` in src/pool/team.rs. The object that
+ * was called must then be salvaged. This happens once at most, since the engine is on one thread from then on.
+ */
+export const isAbandonment = (error: unknown): boolean => error instanceof Error && ABANDONMENT in error;
 
 export class WorkerPool {
   /** Why no more workers can start, once that is known. */
@@ -54,10 +63,11 @@ export class WorkerPool {
     return Math.min(threads, this.threads) < wanted ? this.obstacle : undefined;
   }
 
-  /** Ends every worker for good. */
-  terminate(reason: string): void {
-    this.obstacle = reason;
+  /** Ends every worker for good, and throws through the engine's frames. */
+  abandonCall(): never {
+    this.obstacle = ABANDONED;
     for (const worker of this.#workers.splice(0)) worker.terminate();
+    throw Object.assign(new LimitExceededError(ABANDONED), { [ABANDONMENT]: true });
   }
 
   async #grow(threads: number): Promise<void> {

@@ -1,10 +1,12 @@
 // The JS side of a registry of tensor ids.
+import { MAILBOX_LENGTH } from './constants.js';
 import { ARRAYS, bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
 import { DisposedError, LimitExceededError } from './errors.js';
 import type { Engine } from './load.js';
-import type { Ops } from './ops.js';
-import type { RawRegistry } from './wasm.js';
-import { encode, MAILBOX_LENGTH } from './wire.js';
+import { WRITERS, type Ops } from './ops.js';
+import { isAbandonment } from './pool.js';
+import type { Bindings, RawRegistry } from './wasm.js';
+import { writeNumbers } from './wire.js';
 
 /** An id under a shape. One id may go by several shapes. */
 export interface Handle {
@@ -27,7 +29,9 @@ function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
 
 export class Registry {
   readonly #memory: WebAssembly.Memory;
-  readonly #address: number;
+  readonly #bindings: Bindings;
+  readonly #rawAddress: number;
+  readonly #mailboxAddress: number;
   #raw: RawRegistry | undefined;
   #view = new Float64Array();
 
@@ -35,18 +39,25 @@ export class Registry {
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
     this.#memory = engine.memory;
     this.#raw = engine.bindings.RawRegistry.create(options.defers, options.threads);
-    this.#address = this.#raw.mailbox();
+    this.#bindings = engine.bindings;
+    this.#rawAddress = this.#raw.address();
+    this.#mailboxAddress = this.#raw.mailbox();
   }
 
-  /** The entry points that need no translation. */
+  /** The entry points that need no translation, and run no operator. Do not keep it: `#salvage` replaces it. */
   get raw(): RawRegistry {
+    this.checkAlive();
+    return this.#raw!;
+  }
+
+  checkAlive(): void {
     if (!this.#raw) throw new DisposedError('this engine has been disposed');
-    return this.#raw;
   }
 
   /** Growing unshared memory empties its views; views of shared memory stay valid. */
   get #mailbox(): Float64Array {
-    if (this.#view.length === 0) this.#view = new Float64Array(this.#memory.buffer, this.#address, MAILBOX_LENGTH);
+    if (this.#view.length === 0)
+      this.#view = new Float64Array(this.#memory.buffer, this.#mailboxAddress, MAILBOX_LENGTH);
     return this.#view;
   }
 
@@ -54,7 +65,12 @@ export class Registry {
   write(values: TypedArray, dtype: DType, id = this.raw.fresh_id()): number {
     // The engine would see only the low 32 bits of the length.
     if (values.byteLength >= 2 ** 32) throw new LimitExceededError('the values are above the limit of 2 GiB');
-    this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesToWrite(values, dtype));
+    try {
+      this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesToWrite(values, dtype));
+    } catch (error) {
+      this.#salvage(error);
+      return this.write(values, dtype, id);
+    }
     return id;
   }
 
@@ -66,7 +82,12 @@ export class Registry {
 
   /** A copy of the values. */
   read(id: number): TypedArray {
-    const address = this.raw.locate(id);
+    let address: number;
+    try {
+      address = this.raw.locate(id);
+    } catch (error) {
+      address = this.#salvage(error).locate(id);
+    }
     const reply = this.#mailbox;
     return copyOut(this.#memory, address, DTYPES[reply[0]!]!, reply[1]!);
   }
@@ -78,14 +99,14 @@ export class Registry {
     let at = 0;
     call[at++] = inputs.length;
     for (let index = 0; index < inputs.length; index++) call[at++] = inputs[index]!.id;
-    at = encode(call, at, name);
-    for (let index = 0; index < attributes.length; index++) at = encode(call, at, attributes[index]!);
-    for (let index = 0; index < inputs.length; index++) {
-      const { shape } = inputs[index]!;
-      call[at++] = shape.length;
-      for (let axis = 0; axis < shape.length; axis++) call[at++] = shape[axis]!;
+    at = WRITERS[name](call, at, attributes);
+    for (let index = 0; index < inputs.length; index++) at = writeNumbers(call, at, inputs[index]!.shape);
+    let count: number;
+    try {
+      count = raw.apply(at);
+    } catch (error) {
+      count = this.#salvage(error).apply(at);
     }
-    const count = raw.apply(at);
     const reply = this.#mailbox;
     const outputs: Handle[] = [];
     for (at = 0; outputs.length < count;) {
@@ -94,6 +115,21 @@ export class Registry {
       outputs.push(output);
     }
     return outputs;
+  }
+
+  /** Runs what is recorded. */
+  flush(): void {
+    try {
+      this.raw.flush();
+    } catch (error) {
+      this.#salvage(error).flush();
+    }
+  }
+
+  /** After an abandoned call, gives the registry on which to make it again. Any other error is thrown on. */
+  #salvage(error: unknown): RawRegistry {
+    if (!isAbandonment(error)) throw error;
+    return (this.#raw = this.#bindings.RawRegistry.salvage(this.#rawAddress));
   }
 
   /** Frees every tensor. A second call does nothing. */

@@ -7,7 +7,7 @@ import { kernel, TAKES_STRINGS, type Attrs, type Kernel, type Scope, type Tensor
 import { byRank } from './strings.js';
 import { reshape } from './views.js';
 
-type Params = readonly [number, number];
+type Params = readonly number[];
 
 export const NUMERIC = ['float32', 'int32', 'bool', 'complex64'] as const;
 

@@ -121,10 +121,10 @@ export class BackendWasm extends KernelBackend {
 
   /** Runs what is recorded before and after `work`, so that the time is that of its own kernels. */
   override async time(work: () => void): Promise<BackendTimingInfo> {
-    this.#registry.raw.flush();
+    this.#registry.flush();
     const start = performance.now();
     work();
-    this.#registry.raw.flush();
+    this.#registry.flush();
     return { kernelMs: performance.now() - start };
   }
 

@@ -1,6 +1,7 @@
-//! What the engine needs from JS: error classes, a clock, and a way to end its workers.
+//! What the engine needs from JS: error classes, a clock, and a way out of a call that waits for a worker.
 
 use crate::error::Error;
+use crate::memory::Budget;
 use crate::pool::{Watchdog, set_watchdog};
 use std::cell::OnceCell;
 use wasm_bindgen::prelude::*;
@@ -8,8 +9,8 @@ use web_sys::Performance;
 
 #[wasm_bindgen(typescript_custom_section)]
 const HOST_INTERFACE: &str = "export interface Host {
-    error(code: import('./errors.js').ErrorCode, message: string): Error;
-    terminateWorkers(): void;
+    error(code: import('./constants.js').EngineErrorCode, message: string): Error;
+    abandonCall(): never;
 }";
 
 #[wasm_bindgen]
@@ -20,8 +21,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn error(this: &Host, code: &str, message: &str) -> JsValue;
 
-    #[wasm_bindgen(method, js_name = terminateWorkers)]
-    fn terminate_workers(this: &Host);
+    #[wasm_bindgen(method, js_name = abandonCall)]
+    fn abandon_call(this: &Host);
 }
 
 thread_local! {
@@ -39,7 +40,13 @@ fn with_host<T>(f: impl FnOnce(&Host, &Performance) -> T) -> T {
 #[wasm_bindgen]
 pub fn connect(host: Host, clock: Performance) {
     HOST.with(|cell| _ = cell.set((host, clock)));
-    set_watchdog(Watchdog { now_ms, terminate_workers: || with_host(|host, _| host.terminate_workers()) });
+    set_watchdog(Watchdog { now_ms, abandon_call });
+}
+
+fn abandon_call() -> ! {
+    Budget::lift();
+    with_host(|host, _| host.abandon_call());
+    unreachable!("the host throws")
 }
 
 pub fn now_ms() -> f64 {

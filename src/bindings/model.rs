@@ -3,6 +3,7 @@
 use super::host::now_ms;
 use super::parsed::{RawParsedModel, describe};
 use super::record::{ToJs, record};
+use super::threads::{abandoned, address_of};
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::session::Session;
@@ -42,6 +43,20 @@ impl RawModel {
     #[wasm_bindgen(unchecked_return_type = "RawSignature[]")]
     pub fn describe(&self) -> JsValue {
         describe(self.session.model())
+    }
+
+    pub fn address(&self) -> usize {
+        address_of(self)
+    }
+
+    /// Takes over the model at that `address`, whose call was abandoned. `recover` must come next.
+    pub fn salvage(address: usize) -> RawModel {
+        abandoned(address)
+    }
+
+    /// Gives whether the abandoned run can be made again.
+    pub fn recover(&mut self) -> Result<bool> {
+        self.session.recover()
     }
 
     /// The address at which JS writes the dimensions of an input of that rank, and finds those of an output.

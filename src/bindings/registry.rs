@@ -1,3 +1,5 @@
+use super::threads::{abandoned, address_of};
+use super::wire::{self, MAILBOX_LENGTH};
 use crate::eager::{Id, Registry};
 use crate::error::Result;
 use crate::memory::Buffer;
@@ -5,9 +7,6 @@ use crate::tensor::{DType, TensorType};
 use crate::{error, pool};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
-
-/// The numbers in a call or a reply. `MAILBOX_LENGTH` in js/engine/wire.ts is the same.
-const MAILBOX_LENGTH: usize = 1024;
 
 #[wasm_bindgen]
 pub struct RawRegistry {
@@ -22,6 +21,15 @@ impl RawRegistry {
         Ok(RawRegistry { registry: Registry::new(defers), mailbox: Buffer::new(MAILBOX_LENGTH * 8)?, threads })
     }
 
+    pub fn address(&self) -> usize {
+        address_of(self)
+    }
+
+    /// Takes over the tensors and the mailbox of the registry at that `address`, whose call was abandoned.
+    pub fn salvage(address: usize) -> RawRegistry {
+        abandoned(address)
+    }
+
     /// The address at which JS writes a call and finds the reply.
     pub fn mailbox(&self) -> usize {
         self.mailbox.as_ptr().addr()
@@ -33,7 +41,7 @@ impl RawRegistry {
 
     pub fn register_tensor(&mut self, id: Id, dtype: usize, bytes: &Uint8Array) -> Result<()> {
         let dtype = *DType::ALL.get(dtype).ok_or_else(|| error!(InvalidInput, "unknown dtype {dtype}"))?;
-        let mut buffer = Buffer::new(bytes.length() as usize)?;
+        let mut buffer = self.threaded().allocate(bytes.length() as usize)?;
         bytes.copy_to(&mut buffer);
         self.registry.register(id, dtype, buffer)
     }
@@ -65,8 +73,10 @@ impl RawRegistry {
     pub fn apply(&mut self, length: usize) -> Result<usize> {
         pool::set_threads(self.threads);
         let call = bytemuck::cast_slice(&self.mailbox).get(..length);
-        let (ids, call) =
-            self.registry.apply(call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?)?;
+        let (ids, call) = wire::apply(
+            &mut self.registry,
+            call.ok_or_else(|| error!(LimitExceeded, "the call has too many attributes"))?,
+        )?;
         let mut reply: &mut [f64] = bytemuck::cast_slice_mut(&mut self.mailbox);
         for (id, TensorType { dtype, shape, .. }) in ids.iter().zip(call.outputs()) {
             [reply[0], reply[1], reply[2]] = [f64::from(*id), *dtype as usize as f64, shape.len() as f64];

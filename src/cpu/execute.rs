@@ -4,7 +4,6 @@ use super::plan::{Action, Place, Plan, Step};
 use crate::error::{Error, Result};
 use crate::memory::{ALIGNMENT, Buffer};
 use crate::ops::{MAX_OUTPUTS, Output, Storage, Value};
-use crate::pool;
 use std::ops::Range;
 
 /// Follows a run. `origin` is that of the node behind the step.
@@ -98,7 +97,7 @@ impl Step {
             Action::Pack(packing) => {
                 let Value::Bytes(weight) = value(0)? else { unreachable!("a pack is made from values") };
                 packing.fill(weight, outputs[0].bytes);
-                pool::check()
+                Ok(())
             }
         }
     }

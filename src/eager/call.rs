@@ -1,11 +1,10 @@
 //! Calls that have been decoded and checked. A model makes the same ones on every run, so they are kept.
 
-use super::wire::Reader;
-use super::{WordMap, decode, mix};
+use super::hash::{WordMap, mix};
 use crate::error::Result;
 use crate::graph;
 use crate::ops::Op;
-use crate::tensor::{DType, TensorType};
+use crate::tensor::{DType, Shape, TensorType};
 use std::rc::Rc;
 
 /// With fewer elements in its data and results, and less `work`, recording an operation costs more than fusing saves.
@@ -13,7 +12,11 @@ const MIN_DEFERRED_ELEMENTS: usize = 8192;
 const MIN_DEFERRED_WORK: u64 = 1 << 18;
 /// From this many bytes of results on, an operation runs at once, so that its own call reports a lack of memory.
 const MAX_DEFERRED_BYTES: usize = 64 << 20;
+/// The distinct calls of several large models, in about 1 MiB.
 const MAX_KEPT_CALLS: usize = 1024;
+
+/// Gives a call's operator and the shapes of its inputs. It is asked only for a call that is not among those kept.
+pub type Decoder<'a> = &'a dyn Fn() -> Result<(Op, Vec<Shape>)>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Deferral {
@@ -25,7 +28,7 @@ pub(super) enum Deferral {
 
 /// An operator with the types of its inputs, whatever their ids.
 pub struct Call {
-    wire: Vec<u64>,
+    key: Vec<u64>,
     pub(super) op: Op,
     pub(super) inputs: Vec<TensorType>,
     pub(super) outputs: Vec<TensorType>,
@@ -33,12 +36,10 @@ pub struct Call {
 }
 
 impl Call {
-    fn decode(wire: &[f64], dtypes: &[DType]) -> Result<Call> {
-        let mut reader = Reader::new(wire);
-        let (op, mut inputs) = (decode::op(&mut reader)?, Vec::new());
-        for &dtype in dtypes {
-            inputs.push(TensorType { dtype, shape: reader.read()?, quant: None });
-        }
+    fn new(key: &[u64], dtypes: &[DType], decode: Decoder) -> Result<Call> {
+        let (op, shapes) = decode()?;
+        let inputs: Vec<TensorType> =
+            dtypes.iter().zip(shapes).map(|(&dtype, shape)| TensorType { dtype, shape, quant: None }).collect();
         let outputs = graph::infer(&op, &inputs)?;
         let is_huge = |ty: &TensorType| ty.count() * ty.dtype.size() >= MAX_DEFERRED_BYTES;
         let has_elements = inputs.iter().take(1).chain(&outputs).any(|ty| ty.count() >= MIN_DEFERRED_ELEMENTS);
@@ -50,22 +51,22 @@ impl Call {
         } else {
             Deferral::WithInputs
         };
-        Ok(Call { wire: bytemuck::cast_slice(wire).to_vec(), op, inputs, outputs, deferral })
+        Ok(Call { key: key.to_vec(), op, inputs, outputs, deferral })
     }
 
     pub fn outputs(&self) -> &[TensorType] {
         &self.outputs
     }
 
-    fn is(&self, wire: &[u64], dtypes: impl Iterator<Item = DType>) -> bool {
+    fn is(&self, key: &[u64], dtypes: impl Iterator<Item = DType>) -> bool {
         // Comparing slices would call `memcmp`, which in wasm goes byte by byte.
-        self.wire.iter().eq(wire) && self.inputs.iter().map(|ty| ty.dtype).eq(dtypes)
+        self.key.iter().eq(key) && self.inputs.iter().map(|ty| ty.dtype).eq(dtypes)
     }
 }
 
 impl PartialEq for Call {
     fn eq(&self, other: &Call) -> bool {
-        std::ptr::eq(self, other) || self.is(&other.wire, other.inputs.iter().map(|ty| ty.dtype))
+        std::ptr::eq(self, other) || self.is(&other.key, other.inputs.iter().map(|ty| ty.dtype))
     }
 }
 
@@ -73,18 +74,16 @@ impl PartialEq for Call {
 pub(super) struct Calls(WordMap<Rc<Call>>);
 
 impl Calls {
-    /// `wire` is the operator, and then a shape for each of `dtypes`.
-    pub(super) fn get(&mut self, wire: &[f64], dtypes: &[DType]) -> Result<Rc<Call>> {
-        let words: &[u64] = bytemuck::cast_slice(wire);
+    pub(super) fn get(&mut self, key: &[u64], dtypes: &[DType], decode: Decoder) -> Result<Rc<Call>> {
         let hash = dtypes.iter().fold(0, |hash, &dtype| mix(hash, dtype as u64));
-        let hash = words.iter().fold(hash, |hash, &word| mix(hash, word)) as i32;
-        if let Some(call) = self.0.get(&hash).filter(|call| call.is(words, dtypes.iter().copied())) {
+        let hash = key.iter().fold(hash, |hash, &word| mix(hash, word)) as i32;
+        if let Some(call) = self.0.get(&hash).filter(|call| call.is(key, dtypes.iter().copied())) {
             return Ok(call.clone());
         }
         if self.0.len() == MAX_KEPT_CALLS {
             self.0.clear();
         }
-        let call = Rc::new(Call::decode(wire, dtypes)?);
+        let call = Rc::new(Call::new(key, dtypes, decode)?);
         self.0.insert(hash, call.clone());
         Ok(call)
     }

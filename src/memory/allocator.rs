@@ -5,7 +5,8 @@
 //! The reserve is twice the size of all of them together, so that between two checks any one may double, or all be cloned.
 #![allow(unsafe_code)]
 
-use super::ALIGNMENT;
+use super::budget;
+use super::usage::{BUFFER_BYTES, OTHER_BYTES, other_bytes};
 use crate::error::Result;
 use crate::{ensure, error};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -13,14 +14,17 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
+/// Of every buffer: a cache line.
+pub const ALIGNMENT: usize = 64;
+/// One allocation cannot be larger in 32-bit Rust.
+pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;
+
 const MIN_RESERVE: usize = 256 << 10;
 const MAX_RESERVE: usize = 1 << 30;
 
 /// Null, or a block that starts with its own size. It is never touched beyond that, so it takes only address space.
 static RESERVE: AtomicPtr<usize> = AtomicPtr::new(ptr::null_mut());
 static RESERVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-static BUFFER_BYTES: AtomicUsize = AtomicUsize::new(0);
-static OTHER_BYTES: AtomicUsize = AtomicUsize::new(0);
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 static TAKEN_BYTES: AtomicU64 = AtomicU64::new(0);
 /// For tests: the count of allocations after which the heap acts as if it were full.
@@ -29,11 +33,6 @@ static FULL_AFTER: AtomicU64 = AtomicU64::new(u64::MAX);
 /// What is in use, without the reserve.
 pub fn live_bytes() -> usize {
     BUFFER_BYTES.load(Relaxed) + OTHER_BYTES.load(Relaxed)
-}
-
-/// What is in use outside buffers.
-pub(super) fn other_bytes() -> usize {
-    OTHER_BYTES.load(Relaxed)
 }
 
 /// All that was ever allocated.
@@ -59,7 +58,7 @@ pub fn check() -> Result<()> {
 
 /// Like `check`, before `bytes` are allocated in one step by something that cannot fail.
 pub fn check_room(bytes: usize) -> Result<()> {
-    super::budget::check()?;
+    budget::check()?;
     let wanted = other_bytes().saturating_add(bytes).min(MAX_RESERVE / 4) * 2 + MIN_RESERVE;
     if (wanted..wanted.saturating_mul(4)).contains(&RESERVE_BYTES.load(Relaxed)) {
         return Ok(());

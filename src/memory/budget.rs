@@ -1,4 +1,4 @@
-use super::allocator::other_bytes;
+use super::usage::other_bytes;
 use crate::ensure;
 use crate::error::Result;
 use std::cell::{Cell, RefCell};
@@ -41,13 +41,26 @@ impl Budget {
         result
     }
 
+    /// Ends the `enforce` of a call that will never return.
+    pub fn lift() {
+        if let Some(budget) = CURRENT.take() {
+            budget.mark.set(None);
+        }
+    }
+
     fn growth(&self) -> usize {
         self.mark.get().map_or(0, |mark| other_bytes().saturating_sub(mark))
     }
 
     fn admit(&self, bytes: usize) -> Result<()> {
-        let (limit, needed) = (self.limit, self.used() as u64 + bytes as u64);
-        ensure!(needed <= limit as u64, LimitExceeded, "{needed} bytes would pass the memory limit of {limit}");
+        let limit = self.limit;
+        let needed = self.used() as u64 + bytes as u64;
+        // A limit of the whole address space is none: it is the allocator that then runs out.
+        ensure!(
+            needed <= limit as u64 || limit == usize::MAX,
+            LimitExceeded,
+            "{needed} bytes would pass the memory limit of {limit}"
+        );
         Ok(())
     }
 }

@@ -1,8 +1,7 @@
 //! Aligned, fallible memory, and views that let threads write disjoint parts of it.
 #![allow(unsafe_code)]
 
-use super::MAX_BYTES;
-use super::allocator::{allocate_buffer, free_buffer};
+use super::allocator::{ALIGNMENT, MAX_BYTES, allocate_buffer, free_buffer};
 use super::budget::Charge;
 use crate::ensure;
 use crate::error::Result;
@@ -10,8 +9,6 @@ use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
-
-pub const ALIGNMENT: usize = 64;
 
 /// Zeroed bytes. Anything whose size a model or an input decides is held in one of these, not in a `Vec`.
 pub struct Buffer {
@@ -176,8 +173,8 @@ impl<'a> Grid<'a> {
     /// No other view of the same cell may be alive.
     pub unsafe fn cell(&self, index: usize) -> (usize, usize, MatrixMut<'a>) {
         let MatrixMut { rows, width, .. } = self.matrix;
-        let across = width.div_ceil(self.cell_width);
-        let (row, byte) = (index / across * self.cell_rows, index % across * self.cell_width);
+        let columns = width.div_ceil(self.cell_width);
+        let (row, byte) = (index / columns * self.cell_rows, index % columns * self.cell_width);
         let (row_end, byte_end) = (row + self.cell_rows.min(rows - row), byte + self.cell_width.min(width - byte));
         (row, byte, self.matrix.aliased_part(row..row_end, byte..byte_end))
     }

@@ -3,11 +3,10 @@
 pub mod allocator;
 mod budget;
 mod buffer;
+mod usage;
 mod work;
 
+pub use allocator::{ALIGNMENT, MAX_BYTES};
 pub use budget::{Budget, Charge};
-pub use buffer::{ALIGNMENT, Buffer, Grid, MatrixMut};
+pub use buffer::{Buffer, Grid, MatrixMut};
 pub use work::{WorkMeter, check_proportion};
-
-/// One allocation cannot be larger in 32-bit Rust.
-pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;

@@ -54,7 +54,7 @@ pub use crate::kernels::window;
 pub use crate::named::Named;
 pub use operator::{
     Constants, Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Operator, Output, Prepared, arity, expect_dtype,
-    expect_scalar, symbol,
+    expect_scalar,
 };
 pub use runner::{Runner, Value, run_once};
 pub use storage::Storage;
@@ -141,4 +141,26 @@ operators! {
     warp::Crop,
     warp::Project,
     warp::Rotate,
+}
+
+macro_rules! epilogue_of {
+    ($op:expr, $($reference:tt)+) => {
+        match $op {
+            Op::Conv(op) => Some($($reference)+ op.epilogue),
+            Op::Depthwise(op) => Some($($reference)+ op.epilogue),
+            Op::MatMul(op) => Some($($reference)+ op.epilogue),
+            Op::TransposeConv(op) => Some($($reference)+ op.epilogue),
+            _ => None,
+        }
+    };
+}
+
+impl Op {
+    pub fn epilogue(&self) -> Option<&epilogue::Epilogue> {
+        epilogue_of!(self, &)
+    }
+
+    pub fn epilogue_mut(&mut self) -> Option<&mut epilogue::Epilogue> {
+        epilogue_of!(self, &mut)
+    }
 }

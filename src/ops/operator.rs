@@ -132,13 +132,3 @@ pub fn expect_scalar(ty: &TensorType, dtype: DType, what: &str) -> Result<()> {
     ensure!(ty.dtype == dtype && ty.count() == 1, InvalidInput, "{what} must be one {dtype}, but is {ty}");
     Ok(())
 }
-
-/// The number that stands for a name between JS and wasm: its 32-bit FNV-1a hash.
-pub const fn symbol(name: &str) -> u32 {
-    let (mut hash, mut at) = (0x811c_9dc5u32, 0);
-    while at < name.len() {
-        hash = (hash ^ name.as_bytes()[at] as u32).wrapping_mul(0x0100_0193);
-        at += 1;
-    }
-    hash
-}

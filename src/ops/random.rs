@@ -1,7 +1,7 @@
 //! Random numbers from Philox 4x32-10, drawn as TensorFlow draws them.
 //!
 //! The generator's state is the last input, and its next state the last output: 24 bytes of any dtype, best seen as the
-//! int64 values `[seed, position, seed2]`. Equal states give equal numbers, and a constant state is folded, so a door that
+//! int64 values `[seed, position, seed2]`. Equal states give equal numbers, and a constant state is folded, so a entry that
 //! wants new numbers in each run passes the state in and keeps the one that comes out.
 
 use super::{Input, Operator, Output, arity, expect_dtype};

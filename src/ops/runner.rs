@@ -4,7 +4,6 @@ use super::{Constants, Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Op, Output, Pr
 use crate::error::Result;
 use crate::kernels::pack::Packing;
 use crate::memory::Buffer;
-use crate::pool;
 use crate::tensor::TensorType;
 use std::rc::Rc;
 
@@ -56,11 +55,10 @@ impl Runner {
             };
             *input = Input { ty, bytes };
         }
-        let outcome = match &self.prepared {
+        match &self.prepared {
             Some(prepared) => prepared.run(inputs, outputs, scratch),
             None => op.run(inputs, outputs, scratch),
-        };
-        pool::check().and(outcome)
+        }
     }
 }
 

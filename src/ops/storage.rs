@@ -3,7 +3,6 @@
 use crate::error::Result;
 use crate::kernels::pack::Packing;
 use crate::memory::Buffer;
-use crate::pool;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
@@ -86,7 +85,6 @@ impl Storage {
         let mut pack = Buffer::new(packing.bytes()?)?;
         let made = self.deferred.as_ref().map(|deferred| deferred.get(false)).transpose()?;
         packing.fill(&made.as_deref().unwrap_or(self).bytes, &mut pack);
-        pool::check()?;
         let pack = Rc::new(pack);
         self.packs.borrow_mut().push((*packing, pack.clone()));
         Ok(pack)

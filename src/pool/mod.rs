@@ -6,7 +6,7 @@
 
 mod team;
 
-pub use team::{MAX_THREADS, Watchdog, check, rouse, serve, set_threads, set_watchdog, threads};
+pub use team::{MAX_THREADS, Watchdog, serve, set_threads, set_watchdog, threads, wake_workers};
 
 use crate::memory::{ALIGNMENT, Grid, MatrixMut};
 use bytemuck::Pod;

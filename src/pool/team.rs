@@ -3,8 +3,6 @@
 //! The caller opens a job, works on it, and then waits only for workers that joined. One that is asleep, slow to start
 //! or gone therefore costs nothing. The caller never blocks, which a browser's main thread may not do.
 
-use crate::ensure;
-use crate::error::Result;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -19,9 +17,14 @@ const NEXT_JOB: u32 = 0x200;
 
 /// About a millisecond: longer than the gap between two runs in a row, short enough to idle quietly.
 const SPINS_BEFORE_SLEEP: u32 = 2_000_000;
-/// A worker is taken for dead when it is this much later than `PATIENCE_FACTOR` times the caller's own share.
-const PATIENCE_MS: f64 = 3000.0;
+/// A worker is given up when it is this much later than `PATIENCE_FACTOR` times the caller's own share. That costs the
+/// pool for good, so it is far more than a busy machine keeps a thread waiting.
+const PATIENCE_MS: f64 = 10_000.0;
 const PATIENCE_FACTOR: f64 = 8.0;
+/// Between two looks at the clock, which is a call to the host: some tens of microseconds.
+const SPINS_PER_LOOK: u32 = 50_000;
+/// A longer time between two looks means that the caller was not running either, as in a suspended page.
+const MAX_MS_PER_LOOK: f64 = 100.0;
 
 /// On a cache line of its own, so that polling it does not slow down the writers of its neighbours.
 #[repr(align(64))]
@@ -34,13 +37,17 @@ static SLEEPERS: AtomicU32 = AtomicU32::new(0);
 static THREADS: AtomicU32 = AtomicU32::new(1);
 static BUSY: AtomicBool = AtomicBool::new(false);
 static DISBANDED: AtomicBool = AtomicBool::new(false);
-static LOST_WORK: AtomicBool = AtomicBool::new(false);
 static WATCHDOG: OnceLock<Watchdog> = OnceLock::new();
 
-/// What the host lends the pool so that it can give up on a dead worker.
+/// What the host lends the pool so that it can give up on a worker.
+///
+/// Nothing tells a dead worker from a paused one, and nothing stops a paused one from going on at any later time. So all
+/// that its job can reach must stay as it is for good: the outputs, the inputs, and the closure on the caller's stack.
 pub struct Watchdog {
     pub now_ms: fn() -> f64,
-    pub terminate_workers: fn(),
+    /// Leaves the call without returning, dropping or reusing any of its stack frames. The object that was called stays
+    /// borrowed, so what it owns is not freed either. In wasm, an exception of JS does just that.
+    pub abandon_call: fn() -> !,
 }
 
 pub fn set_watchdog(watchdog: Watchdog) {
@@ -49,7 +56,8 @@ pub fn set_watchdog(watchdog: Watchdog) {
 
 /// Sets how many threads, the caller's included, later jobs may use.
 pub fn set_threads(threads: usize) {
-    let (old, new) = (THREADS.load(Relaxed), threads.clamp(1, MAX_THREADS) as u32);
+    let old = THREADS.load(Relaxed);
+    let new = threads.clamp(1, MAX_THREADS) as u32;
     if new != old {
         THREADS.store(new, SeqCst);
     }
@@ -60,16 +68,6 @@ pub fn set_threads(threads: usize) {
 
 pub fn threads() -> usize {
     THREADS.load(Relaxed) as usize
-}
-
-/// Fails, once, if a job since the last check was left unfinished by a dead worker.
-pub fn check() -> Result<()> {
-    ensure!(
-        !(LOST_WORK.load(Relaxed) && LOST_WORK.swap(false, Relaxed)),
-        LimitExceeded,
-        "a worker thread stopped responding, so this result was discarded; later work runs on one thread"
-    );
-    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +96,7 @@ impl Job<'_> {
 }
 
 /// Wakes the workers that sleep. That takes them a while, so it pays to do so shortly before there is work.
-pub fn rouse() {
+pub fn wake_workers() {
     if SLEEPERS.load(SeqCst) > 0 {
         wake(&STATE.0);
     }
@@ -117,7 +115,7 @@ pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) +
     JOB.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
     let started = WATCHDOG.get().map(|watchdog| (watchdog, (watchdog.now_ms)()));
     STATE.0.fetch_add(NEXT_JOB | OPEN, SeqCst);
-    rouse();
+    wake_workers();
     job.work(0);
     STATE.0.fetch_and(!OPEN, AcqRel);
     await_workers(started);
@@ -125,24 +123,22 @@ pub(super) fn run(tasks: usize, max_lanes: usize, task: &(dyn Fn(usize, usize) +
 }
 
 fn await_workers(started: Option<(&Watchdog, f64)>) {
-    let mut deadline = None;
-    while !spin_until(|| STATE.0.load(Acquire) & JOINED == 0) {
+    let mut allowance = None;
+    while !spin_until(SPINS_PER_LOOK, || STATE.0.load(Acquire) & JOINED == 0) {
         let Some((watchdog, start)) = started else { continue };
         let now = (watchdog.now_ms)();
-        // The first look sets the allowance. It is spent in short steps, so a suspended page does not use it up.
-        let (left, last) = deadline.unwrap_or((PATIENCE_MS + PATIENCE_FACTOR * (now - start), now));
-        let left = left - f64::min(now - last, 10.0);
-        deadline = Some((left, now));
+        let (left, last_look) = allowance.unwrap_or((PATIENCE_MS + PATIENCE_FACTOR * (now - start), now));
+        let left = left - f64::min(now - last_look, MAX_MS_PER_LOOK);
+        allowance = Some((left, now));
         if left < 0.0 {
             DISBANDED.store(true, SeqCst);
-            LOST_WORK.store(true, Relaxed);
-            return (watchdog.terminate_workers)();
+            (watchdog.abandon_call)();
         }
     }
 }
 
-fn spin_until(done: impl Fn() -> bool) -> bool {
-    (0..SPINS_BEFORE_SLEEP).any(|_| done())
+fn spin_until(spins: u32, done: impl Fn() -> bool) -> bool {
+    (0..spins).any(|_| done())
 }
 
 /// A worker's whole life. Each worker has its own `lane`, from 1 up.
@@ -155,14 +151,14 @@ pub fn serve(lane: usize) {
             // A lane that the caller does not use sleeps where jobs do not wake it.
             sleep_while(&THREADS, threads);
         } else if !is_new(state) {
-            if !spin_until(|| STATE.0.load(Relaxed) != state) {
+            if !spin_until(SPINS_BEFORE_SLEEP, || STATE.0.load(Relaxed) != state) {
                 SLEEPERS.fetch_add(1, SeqCst);
                 sleep_while(&STATE.0, state);
                 SLEEPERS.fetch_sub(1, SeqCst);
             }
         } else if STATE.0.compare_exchange(state, state + 1, Acquire, Relaxed).is_ok() {
             served = state & !JOINED;
-            // SAFETY: the caller keeps the job alive until every worker that joined has left.
+            // SAFETY: the caller keeps the job alive until every worker that joined has left, or else for good.
             let job = unsafe { *JOB.load(Relaxed) };
             if lane < job.lanes {
                 job.work(lane);

@@ -11,6 +11,7 @@ use crate::memory::{Budget, Charge, WorkMeter};
 use crate::model::{Declared, Model};
 use crate::pool;
 use crate::tensor::{DType, TensorType};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 pub struct Session {
@@ -88,7 +89,7 @@ impl Session {
     pub fn input(&mut self, tensor: usize, dims: &[usize]) -> Result<&mut [u8]> {
         let ty = self.model.tensors[tensor].as_input(dims)?;
         pool::set_threads(self.threads);
-        pool::rouse();
+        pool::wake_workers();
         self.budget.enforce(|| self.memory.slots[tensor].prepare(ty))
     }
 
@@ -115,6 +116,14 @@ impl Session {
         outcome
     }
 
+    /// After an abandoned call (see `pool::Watchdog`), leaves every buffer and plan to the worker that may still reach
+    /// them, and goes on with a copy of the state. Gives whether the state is as it was before that call.
+    pub fn recover(&mut self) -> Result<bool> {
+        let abandoned = ManuallyDrop::new(std::mem::replace(&mut self.memory, Memory::new(&self.model)));
+        self.budget.enforce(|| self.memory.copy_state(&self.model, &abandoned))?;
+        Ok(!abandoned.has_changed_state)
+    }
+
     /// Puts all state back to what it was at first.
     pub fn reset(&mut self) -> Result<()> {
         let entropy = self.entropy;
@@ -130,6 +139,7 @@ impl Session {
         task: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
         pool::set_threads(self.threads);
+        self.memory.has_changed_state = false;
         self.meter.restart(self.file_bytes + input_bytes);
         let context = Context { model: &self.model, constants: &self.constants, meter: &self.meter, unwanted };
         self.budget.enforce(|| task(&mut Run::new(context, &mut self.memory, profile)))

@@ -17,6 +17,8 @@ pub struct Memory {
     pub slots: Vec<Slot>,
     /// For each node, the segments that start there.
     pub segments: Vec<Cache<(Segment, Charge)>>,
+    /// Whether a segment of the call in progress has.
+    pub has_changed_state: bool,
     arena: Buffer,
     /// The most of it that a segment has needed since the last `shrink_arena`.
     arena_needed: usize,
@@ -56,6 +58,7 @@ impl Memory {
         Memory {
             slots: model.tensors.iter().map(|_| Slot::default()).collect(),
             segments: model.nodes.iter().map(|_| Cache::default()).collect(),
+            has_changed_state: false,
             arena: Buffer::default(),
             arena_needed: 0,
         }
@@ -85,7 +88,7 @@ impl Memory {
 
     /// Runs that segment, after `reserve`. If it fails, the state keeps its values.
     pub fn execute(&mut self, model: &Model, start: usize, observer: &mut dyn Observer) -> Result<()> {
-        let Memory { slots, segments, arena, .. } = self;
+        let Memory { slots, segments, arena, has_changed_state, .. } = self;
         let Some((Segment { guards, plan: Some(plan), results, buffers, .. }, _)) = segments[start].latest_mut() else {
             return Ok(());
         };
@@ -103,6 +106,16 @@ impl Memory {
             let slot = &mut slots[result.tensor];
             swap(slot.storage.bytes_mut(), &mut slot.spare);
             slot.ty = Some(*ty);
+            *has_changed_state = true;
+        }
+        Ok(())
+    }
+
+    pub fn copy_state(&mut self, model: &Model, from: &Memory) -> Result<()> {
+        for (tensor, (slot, old)) in self.slots.iter_mut().zip(&from.slots).enumerate() {
+            if let Some(ty) = old.ty.filter(|_| is_state(model, tensor)) {
+                slot.prepare(ty)?.copy_from_slice(old.storage.bytes()?);
+            }
         }
         Ok(())
     }

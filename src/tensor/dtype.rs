@@ -1,6 +1,5 @@
 use std::fmt;
 
-/// The order is shared with `DTYPES` in js/engine/dtype.ts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DType {
     F32,

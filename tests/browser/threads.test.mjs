@@ -8,6 +8,7 @@ import esbuild from 'esbuild';
 import { requireBuild, root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
 import { ISOLATED, launch, serve } from '../support/browser.mjs';
+import { assertPauseIsHarmless, ENTRY_NAMES } from '../support/pause.mjs';
 
 requireBuild();
 
@@ -15,8 +16,9 @@ const ENTRY = `import * as tf from '@tensorflow/tfjs-core';
   import * as backend from 'whippet-ml';
   import { createCore } from 'whippet-ml/core';
   import { loadModel } from 'whippet-ml/lite';
+  import * as stall from './tests/support/stall.mjs';
   import * as work from './tests/support/threads.mjs';
-  Object.assign(globalThis, { tf, backend, createCore, loadModel, work });`;
+  Object.assign(globalThis, { tf, backend, createCore, loadModel, stall, work });`;
 const { outputFiles } = await esbuild.build({
   stdin: { contents: ENTRY, resolveDir: root },
   bundle: true,
@@ -34,8 +36,8 @@ const PAGES = {
   ),
 };
 
-/** Runs in the page. Gives what each door says of its threads, and the bits of a model's outputs. */
-async function startEveryDoor() {
+/** Runs in the page. Gives what each entry says of its threads, and the bits of a model's outputs. */
+async function startEveryEntry() {
   const { tf, backend, createCore, loadModel, work } = globalThis;
   backend.setThreadsCount(2);
   const [model, core] = await Promise.all([
@@ -43,9 +45,9 @@ async function startEveryDoor() {
     createCore({ threads: 2 }),
     tf.ready(),
   ]);
-  const doors = [model, core].map(({ threads, threadsObstacle }) => [threads, threadsObstacle]);
-  doors.push([backend.getThreadsCount(), backend.getThreadsObstacle()]);
-  return { doors, digest: await (await work.modelTask('face.tflite', 2)).run() };
+  const entries = [model, core].map(({ threads, threadsObstacle }) => [threads, threadsObstacle]);
+  entries.push([backend.getThreadsCount(), backend.getThreadsObstacle()]);
+  return { entries, digest: await (await work.modelTask('face.tflite', 2)).run() };
 }
 
 for (const name of ['chromium', 'firefox']) {
@@ -78,8 +80,8 @@ for (const name of ['chromium', 'firefox']) {
       if (name === 'chromium') await untilIdle(await browser.target().createCDPSession());
     });
 
-    test('where workers cannot start, every door runs on one thread and says why', async (t) => {
-      const { digest } = await (await open(t)).evaluate(startEveryDoor);
+    test('where workers cannot start, every entry runs on one thread and says why', async (t) => {
+      const { digest } = await (await open(t)).evaluate(startEveryEntry);
       const mute = () => (globalThis.Worker.prototype.postMessage = () => {});
       for (const [reason, headers, sabotage] of [
         [/not cross-origin isolated/, {}],
@@ -88,14 +90,25 @@ for (const name of ['chromium', 'firefox']) {
       ]) {
         const page = await open(t, headers);
         if (sabotage) await page.evaluate(sabotage);
-        const result = await page.evaluate(startEveryDoor);
+        const result = await page.evaluate(startEveryEntry);
         assert.equal(result.digest, digest);
-        for (const [threads, obstacle] of result.doors) {
+        for (const [threads, obstacle] of result.entries) {
           assert.equal(threads, 1);
           assert.match(obstacle, reason);
         }
       }
     });
+
+    // Only Chromium lends its debugger.
+    for (const entryName of name === 'chromium' ? ENTRY_NAMES : []) {
+      test(`a paused worker makes a call of ${entryName} slow, and changes nothing when it goes on`, async (t) => {
+        const page = await open(t);
+        // The worker must outlast any delay of this test's.
+        await page.evaluate(() => void (globalThis.Worker.prototype.terminate = () => {}));
+        const call = (...message) => page.evaluate(([name, ...args]) => globalThis.stall[name](...args), message);
+        await assertPauseIsHarmless(entryName, call, (method) => page.workers()[0].client.send(method));
+      });
+    }
 
     test('workers that are ended while idle cost nothing', async (t) => {
       const digests = await (

@@ -39,7 +39,7 @@ test('require works, and gives the same objects as import', () => {
     const required = entries.map(require);
     Promise.all([tf.setBackend('wasm'), ...entries.map((entry) => import(entry))]).then(([, ...imported]) => print({
       sum: [...tf.add([1, 2], 3).dataSync()],
-      same: imported.map((door, at) => require('node:util').isDeepStrictEqual({ ...door }, { ...required[at] })),
+      same: imported.map((entry, at) => require('node:util').isDeepStrictEqual({ ...entry }, { ...required[at] })),
     }));`,
   );
   assert.deepEqual(result, { sum: [4, 5], same: Array(5).fill(true) });
@@ -78,7 +78,7 @@ test('a bundle for a server works away from the package', async () => {
   }
 });
 
-test('npm installs the tarball alone, and the doors without TF.js work', () => {
+test('npm installs the tarball alone, and the entries without TF.js work', () => {
   const folder = installPackage({ packages: [], files: APP_FILES });
   fs.rmSync(path.join(folder, 'node_modules'), { recursive: true });
   execute(folder, 'npm', 'install', '--offline', '--silent', '--no-audit', tarball());

@@ -1,4 +1,4 @@
-//! Fails each allocation in turn. The doors get the same treatment under wasm, in tests/node/robustness.
+//! Fails each allocation in turn. The entries get the same treatment under wasm, in tests/node/robustness.
 #![cfg(not(target_arch = "wasm32"))]
 
 use whippet::cpu::Plan;
@@ -7,9 +7,10 @@ use whippet::error::{Kind, Result};
 use whippet::graph::Graph;
 use whippet::graph::passes::optimize;
 use whippet::memory::{Buffer, allocator};
+use whippet::ops::Storage;
+use whippet::ops::concat::Concat;
 use whippet::ops::view::View;
-use whippet::ops::{Storage, symbol};
-use whippet::tensor::{DType, TensorType};
+use whippet::tensor::{DType, Shape, TensorType};
 
 /// With the heap full from any of its allocations on, `work` must give its usual result or the error, and leak nothing.
 fn fail_each_allocation(work: &dyn Fn() -> Result<Vec<u8>>) {
@@ -51,9 +52,9 @@ fn record_and_read() -> Result<Vec<u8>> {
     let mut registry = Registry::new(true);
     registry.register(0, DType::I32, ramp()?)?;
     let mut id = 0;
-    for width in [100.0, 200.0] {
-        let (ids, shape) = ([2.0, f64::from(id), f64::from(id)], [2.0, 100.0, width]);
-        id = registry.apply(&[&ids[..], &[f64::from(symbol("Concat")), 1.0], &shape, &shape].concat())?.0[0];
+    for width in [100, 200] {
+        let decode = || Ok((Concat { axis: 1 }.into(), vec![Shape::new(&[100, width])?; 2]));
+        id = registry.apply(&[id, id], &[width as u64], &decode)?.0[0];
     }
     Ok(registry.read(id)?.to_vec())
 }

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
-use whippet::error::Kind;
 use whippet::memory::Buffer;
 use whippet::pool::{self, Watchdog};
 
@@ -29,7 +28,6 @@ fn run_job(rows: usize) -> usize {
         rows.iter_mut().zip(first + 1..).for_each(|(to, row)| *to += row * usize::from(is_own));
     });
     assert!(out.into_iter().eq(1..=rows));
-    pool::check().unwrap();
     helped.into_inner()
 }
 
@@ -64,28 +62,44 @@ fn a_job_inside_a_task_runs_in_place() {
     assert!(out.into_iter().eq(0..64 * 8));
 }
 
-fn a_worker_that_dies_in_a_job_fails_only_that_job() {
+/// The worker goes on after its job was given up, and must find the job as it left it.
+fn a_worker_that_stalls_in_a_job_has_the_call_abandoned() {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    static TERMINATED: AtomicBool = AtomicBool::new(false);
-    // A fast clock shortens the wait.
-    let now_ms = || START.elapsed().as_secs_f64() * 1e4;
-    pool::set_watchdog(Watchdog { now_ms, terminate_workers: || TERMINATED.store(true, SeqCst) });
-    pool::set_threads(2);
-    let (caller, (died, death)) = (thread::current().id(), mpsc::channel());
-    let death = std::sync::Mutex::new(death);
-    pool::for_rows(&mut [0u8; 2], 1, HEAVY, &|row, _| {
-        if thread::current().id() != caller {
-            died.send(()).unwrap();
-            loop {
-                thread::park();
-            }
-        } else if row == 0 {
-            death.lock().unwrap().recv().unwrap();
+    static JOINED: AtomicBool = AtomicBool::new(false);
+    static ABANDONED: AtomicBool = AtomicBool::new(false);
+    static RESUME: AtomicBool = AtomicBool::new(false);
+    fn wait_for(flag: &AtomicBool) {
+        while !flag.load(SeqCst) {
+            thread::sleep(Duration::from_millis(1));
         }
+    }
+    fn abandon_call() -> ! {
+        ABANDONED.store(true, SeqCst);
+        loop {
+            thread::park();
+        }
+    }
+    // A fast clock shortens the wait.
+    pool::set_watchdog(Watchdog { now_ms: || START.elapsed().as_secs_f64() * 1e4, abandon_call });
+    pool::set_threads(2);
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let caller = thread::current().id();
+        let on_the_stack = [1, 2, 3];
+        pool::for_rows(&mut [0u8; 2], 1, HEAVY, &|_, _| {
+            if thread::current().id() == caller {
+                return wait_for(&JOINED);
+            }
+            JOINED.store(true, SeqCst);
+            wait_for(&RESUME);
+            sender.send(on_the_stack).unwrap();
+        });
+        unreachable!("the call must not return");
     });
-    assert_eq!(pool::check().unwrap_err().kind(), Kind::LimitExceeded);
-    assert!(TERMINATED.load(SeqCst));
+    wait_for(&ABANDONED);
     assert_eq!(run_job(100), 0);
+    RESUME.store(true, SeqCst);
+    assert_eq!(receiver.recv().unwrap(), [1, 2, 3]);
 }
 
 /// One test, because the pool is the whole process's, and does not come back once it has disbanded.
@@ -94,5 +108,5 @@ fn the_pool_survives_its_workers() {
     workers_that_never_start_cost_nothing();
     jobs_of_every_size_run_on_any_number_of_threads();
     a_job_inside_a_task_runs_in_place();
-    a_worker_that_dies_in_a_job_fails_only_that_job();
+    a_worker_that_stalls_in_a_job_has_the_call_abandoned();
 }

@@ -1,8 +1,24 @@
-// Reaches the engine's heap and workers, which no door shows. Import it before the engine starts.
+// Reaches the engine's heap and workers, which no entry shows. Import it before the engine starts.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { BUILDS, HOOKED_WASM } from '../../scripts/build-wasm.mjs';
+import { root } from '../../scripts/toolchain.mjs';
 
 let wasm;
 let memory;
+
+/** The package's builds lack the hooks, so each gives way to the copy from before they were removed. */
+function withHooks(bytes) {
+  for (const name of Object.keys(BUILDS)) {
+    const [shipped, hooked] = ['whippet_bg.wasm', HOOKED_WASM].map((file) => path.join(root, 'build', name, file));
+    if (fs.existsSync(hooked) && fs.readFileSync(shipped).equals(new Uint8Array(bytes))) return fs.readFileSync(hooked);
+  }
+  return bytes;
+}
+
+const compile = WebAssembly.compile;
+WebAssembly.compile = (bytes) => compile(withHooks(bytes));
 
 const instantiate = WebAssembly.instantiate;
 WebAssembly.instantiate = async (module, imports) => {
@@ -21,16 +37,16 @@ export const heap = {
 
 /**
  * Makes the heap act full from each of `work`'s allocations in turn. Each time, it must give its usual result or an
- * OutOfMemoryError, and `settle` must then bring the heap back to where it was. Resolves to the number of errors.
+ * OutOfMemoryError, and `cleanUp` must then bring the heap back to where it was. Resolves to the number of errors.
  */
-export async function failEachAllocation(work, settle = () => {}) {
+export async function failEachAllocation(work, cleanUp = () => {}) {
   const attempt = async (spared) => {
     wasm.heap_fail_after(spared);
     try {
       return await work();
     } finally {
       wasm.heap_fail_after(-1);
-      await settle();
+      await cleanUp();
     }
   };
   const expected = await attempt(-1);

@@ -13,7 +13,7 @@ use super::binary::{Binary, Function, UNBOUNDED};
 use super::lookup::Lookup;
 use super::prelu::Prelu;
 use super::unary::Unary;
-use super::{Op, Operator, expect_dtype};
+use super::{Operator, expect_dtype};
 use crate::error::Result;
 use crate::kernels::product::conversion::{Conversion, DataKind};
 use crate::tensor::{DType, Quant, TensorType};
@@ -173,27 +173,5 @@ impl Epilogue {
             value = stage.infer(&value, if stage.has_operand() { operands.next() } else { None })?;
         }
         Ok(value)
-    }
-}
-
-macro_rules! epilogue_of {
-    ($op:expr, $($reference:tt)+) => {
-        match $op {
-            Op::Conv(op) => Some($($reference)+ op.epilogue),
-            Op::Depthwise(op) => Some($($reference)+ op.epilogue),
-            Op::MatMul(op) => Some($($reference)+ op.epilogue),
-            Op::TransposeConv(op) => Some($($reference)+ op.epilogue),
-            _ => None,
-        }
-    };
-}
-
-impl Op {
-    pub fn epilogue(&self) -> Option<&Epilogue> {
-        epilogue_of!(self, &)
-    }
-
-    pub fn epilogue_mut(&mut self) -> Option<&mut Epilogue> {
-        epilogue_of!(self, &mut)
     }
 }

@@ -1,4 +1,4 @@
-// Fails each allocation in turn, through each door.
+// Fails each allocation in turn, through each entry.
 import tf from '@tensorflow/tfjs-core';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';

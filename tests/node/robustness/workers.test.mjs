@@ -1,9 +1,13 @@
-// Workers that fail. The pool is the whole process's, so each case has a process of its own.
+// Workers that fail. The pool is the whole process's, so each case has a process or a thread of its own.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { Session } from 'node:inspector/promises';
 import { describe, test } from 'node:test';
 import { promisify } from 'node:util';
+import { Worker } from 'node:worker_threads';
 import { root } from '../../../scripts/toolchain.mjs';
+import { assertPauseIsHarmless, ENTRY_NAMES } from '../../support/pause.mjs';
 
 /** Every worker runs `sabotage` before its own script. Multiplies matrices until they have all gone, and once more. */
 async function multiplyWithWorkers(sabotage) {
@@ -72,8 +76,8 @@ describe('work goes on when workers', { concurrency: true }, () => {
     assert.deepEqual(await outcomesWith(vanish), ['right']);
   });
 
-  test('die in the middle of a job, whose result alone is lost', async () => {
-    // A time limit stops the worker wherever it is. On a busy machine all five may be between jobs, so it may take more runs.
+  test('die in the middle of a job', async () => {
+    // A time limit stops the worker wherever it is.
     const dieLater = (number) => {
       const { Instance } = WebAssembly;
       WebAssembly.Instance = function (module, imports) {
@@ -83,12 +87,39 @@ describe('work goes on when workers', { concurrency: true }, () => {
         return { exports: { ...exports, serve } };
       };
     };
-    let outcomes = ['right'];
-    for (let runs = 0; runs < 5 && outcomes.join() === 'right'; runs++) outcomes = await outcomesWith(dieLater);
-    assert.match(outcomes.at(-2), /^LIMIT_EXCEEDED: .*a worker thread stopped responding/);
-    assert.deepEqual(
-      outcomes.toSpliced(-2, 1).filter((outcome) => outcome !== 'right'),
-      [],
-    );
+    assert.deepEqual(await outcomesWith(dieLater), ['right']);
   });
 });
+
+/** The engine's thread, which serves calls to the functions of a module. */
+async function serveModule() {
+  const { parentPort, workerData, Worker } = require('node:worker_threads');
+  // As in Chromium, where a worker runs on after it.
+  Worker.prototype.terminate = () => {};
+  const functions = await import(workerData);
+  parentPort.on('message', async ([name, ...args]) => parentPort.postMessage(await functions[name](...args)));
+}
+
+for (const entryName of ENTRY_NAMES) {
+  test(`a paused worker makes a call of ${entryName} slow, and changes nothing when it goes on`, async (t) => {
+    const session = new Session();
+    session.connect();
+    let lastWorker;
+    session.on('NodeWorker.attachedToWorker', ({ params }) => (lastWorker = params.sessionId));
+    await session.post('NodeWorker.enable', { waitForDebuggerOnStart: false });
+    const workerData = new URL('../../support/stall.mjs', import.meta.url).href;
+    const thread = new Worker(`(${serveModule})()`, { eval: true, workerData });
+    t.after(() => (session.disconnect(), thread.terminate()));
+
+    async function call(...message) {
+      thread.postMessage(message);
+      return (await once(thread, 'message'))[0];
+    }
+    const debug = (method) =>
+      session.post('NodeWorker.sendMessageToWorker', {
+        sessionId: lastWorker,
+        message: JSON.stringify({ id: 1, method }),
+      });
+    await assertPauseIsHarmless(entryName, call, debug);
+  });
+}

@@ -1,10 +1,7 @@
-//! Attributes as JS sends them: a flat list of doubles.
-//!
-//! A number or a boolean is itself, a name is its `symbol`, and a list is its length and then its items.
-//! A struct is its fields, in order. js/engine/wire.ts is the other end.
+//! Reads values from the wire.
 
 use crate::error::Result;
-use crate::ops::{Named, symbol};
+use crate::named::Named;
 use crate::tensor::{DType, MAX_RANK, Shape};
 use crate::{ensure, error};
 
@@ -35,16 +32,32 @@ impl<'a> Reader<'a> {
         Ok(integer)
     }
 
-    /// The index of the next name among `names`.
-    fn choice(&mut self, names: &mut dyn Iterator<Item = &str>) -> Result<usize> {
-        let wanted: u32 = self.read()?;
-        let found = names.enumerate().find(|(_, name)| symbol(name) == wanted);
-        found.map(|(index, _)| index).ok_or_else(|| error!(InvalidInput, "an attribute has an unknown value"))
+    /// The next name, as an index below `count`.
+    pub fn choice(&mut self, count: usize) -> Result<usize> {
+        self.read()
+            .ok()
+            .filter(|&index| index < count)
+            .ok_or_else(|| error!(InvalidInput, "an attribute has an unknown value"))
     }
+}
+
+/// How a type lies on the wire. A name is a Rust path.
+#[cfg(not(target_arch = "wasm32"))]
+pub enum Layout {
+    Number,
+    Bool,
+    Choice(&'static str, Vec<&'static str>),
+    List(Box<Layout>),
+    Struct(&'static str, Vec<(&'static str, Layout)>),
 }
 
 pub trait Decode: Sized {
     fn decode(reader: &mut Reader) -> Result<Self>;
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Layout::Number
+    }
 }
 
 impl Decode for f64 {
@@ -80,17 +93,32 @@ impl Decode for bool {
     fn decode(reader: &mut Reader) -> Result<Self> {
         Ok(reader.integer(0, 1)? == 1)
     }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Layout::Bool
+    }
 }
 
 impl Decode for DType {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(DType::ALL[reader.choice(&mut DType::ALL.iter().map(|dtype| dtype.name()))?])
+        Ok(DType::ALL[reader.choice(DType::ALL.len())?])
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Layout::Choice("DType", DType::ALL.map(DType::name).to_vec())
     }
 }
 
 impl<T: Named> Decode for T {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(T::ALL[reader.choice(&mut T::ALL.iter().map(|(_, name)| *name))?].0)
+        Ok(T::ALL[reader.choice(T::ALL.len())?].0)
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Layout::Choice(std::any::type_name::<T>(), T::ALL.iter().map(|(_, name)| *name).collect())
     }
 }
 
@@ -102,6 +130,11 @@ impl<T: Decode> Decode for Vec<T> {
         }
         Ok(items)
     }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Layout::List(Box::new(T::layout()))
+    }
 }
 
 impl<T: Decode, const N: usize> Decode for [T; N] {
@@ -109,15 +142,26 @@ impl<T: Decode, const N: usize> Decode for [T; N] {
         let items: Vec<T> = reader.read()?;
         items.try_into().map_err(|items: Vec<T>| error!(InvalidInput, "expected {N} values, but got {}", items.len()))
     }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Vec::<T>::layout()
+    }
 }
 
 impl Decode for Shape {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        let (rank, mut dims) = (reader.read()?, [0; MAX_RANK]);
+        let rank: usize = reader.read()?;
+        let mut dims = [0; MAX_RANK];
         ensure!(rank <= MAX_RANK, LimitExceeded, "rank {rank} is above the limit of {MAX_RANK}");
         for dim in &mut dims[..rank] {
             *dim = reader.read()?;
         }
         Shape::new(&dims[..rank])
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn layout() -> Layout {
+        Vec::<usize>::layout()
     }
 }

@@ -1,4 +1,4 @@
-// What every door has in common: the errors, disposal, and the care of the user's bytes.
+// What every entry has in common: the errors, disposal, and the care of the user's bytes.
 import tf from '@tensorflow/tfjs-core';
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
@@ -29,19 +29,21 @@ const single = (op) => writeModel(graph([node(op, [input(F32, [3]), tensor(F32, 
 const ADDER = single('ADD');
 const [GIVEN, SUMS] = [Float32Array.of(1, 2, 3), Float32Array.of(11, 22, 33)];
 
-test('every door exports the same error classes, to import and to require', () => {
-  const required = ['', '/core', '/lite', '/tflite'].map((door) => createRequire(import.meta.url)(`whippet-ml${door}`));
-  for (const door of [backend, raw, lite, tflite, ...required]) {
-    assert.equal(door.WhippetError, WhippetError);
+test('every entry exports the same error classes, to import and to require', () => {
+  const required = ['', '/core', '/lite', '/tflite'].map((entry) =>
+    createRequire(import.meta.url)(`whippet-ml${entry}`),
+  );
+  for (const entry of [backend, raw, lite, tflite, ...required]) {
+    assert.equal(entry.WhippetError, WhippetError);
     for (const [name, code] of Object.entries(CODES)) {
-      const error = new door[name]('why');
+      const error = new entry[name]('why');
       assert.ok(error instanceof lite[name] && error instanceof WhippetError && error instanceof Error);
       assert.deepEqual([error.name, error.code, error.message], [name, code, 'why']);
     }
   }
 });
 
-test('every door throws them', async () => {
+test('every entry throws them', async () => {
   for (const load of [lite.loadModel, tflite.loadTFLiteModel]) {
     await assert.rejects(load(ADDER.subarray(0, 100)), InvalidModelError);
     await assert.rejects(load(single('SKIP_GRAM')), UnsupportedError);

@@ -1,42 +1,67 @@
-//! The operators that JS can call, with their attributes in wire order. `Ops` in js/engine/ops.ts mirrors this.
+//! The operators that JS can call, with their attributes. js/engine/ops.ts is generated from this.
 
-use super::wire::{Decode, Reader};
-use crate::bail;
+#[cfg(not(target_arch = "wasm32"))]
+use super::reader::Layout;
+use super::reader::{Decode, Reader};
 use crate::error::Result;
 use crate::ops::epilogue::{Epilogue, Hybrid};
 use crate::ops::*;
 use crate::tensor::DType;
 
+#[cfg(not(target_arch = "wasm32"))]
+fn layout_of<S, T: Decode>(_field: fn(&S) -> &T) -> Layout {
+    T::layout()
+}
+
 /// Reads each struct's listed fields in order; those after a semicolon are the same for every call from JS.
+/// A function after `=>` gives the value to use for what was read.
 macro_rules! structs {
-    ($($type:path { $($field:ident),* $(; $($fixed:ident: $value:expr),*)? })*) => {$(
+    ($($type:path { $($field:ident),* $(; $($fixed:ident: $value:expr),* $(; ..$rest:expr)?)? } $(=> $finish:path)?)*) => {$(
         impl Decode for $type {
             #[allow(unused_variables)]
             fn decode(reader: &mut Reader) -> Result<Self> {
-                Ok(Self { $($field: reader.read()?,)* $($($fixed: $value,)*)? })
+                let value = Self { $($field: reader.read()?,)* $($($fixed: $value,)* $(..$rest)?)? };
+                $(let value = $finish(value);)?
+                Ok(value)
+            }
+
+            #[cfg(not(target_arch = "wasm32"))]
+            fn layout() -> Layout {
+                let fields = vec![$((stringify!($field), layout_of(|value: &Self| &value.$field)),)*];
+                Layout::Struct(std::any::type_name::<Self>(), fields)
             }
         }
     )*};
 }
 
+/// An operator goes by its index in the list.
 macro_rules! callable {
     ($($family:ident::$name:ident $({ $($fields:tt)* })?,)*) => {
         $($(structs! { $family::$name { $($fields)* } })?)*
 
-        pub(super) fn op(reader: &mut Reader) -> Result<Op> {
-            let name: u32 = reader.read()?;
-            $(if name == const { symbol(stringify!($name)) } {
-                return reader.read().map(Op::$name);
-            })*
-            bail!(Unsupported, "unknown operator")
+        const READERS: &[fn(&mut Reader) -> Result<Op>] = &[$(|reader| reader.read::<$family::$name>().map(Op::from),)*];
+
+        #[cfg(not(target_arch = "wasm32"))]
+        pub(super) fn op_layouts() -> Vec<(&'static str, Layout)> {
+            vec![$((stringify!($name), <$family::$name>::layout()),)*]
         }
     };
 }
 
+pub(super) fn read_op(reader: &mut Reader) -> Result<Op> {
+    READERS[reader.choice(READERS.len())?](reader)
+}
+
+fn simplified(view: view::View) -> view::View {
+    view::View::new(view.offset, &view.axes, view.shape)
+}
+
 structs! {
+    Epilogue { bias, clamp; ; ..Epilogue::default() }
     nms::Thresholds { iou, score, sigma }
     patches::Patches { size, window, window_axes }
     view::Axis { len, stride }
+    view::View { offset, axes, shape } => simplified
     window::WindowAxis { stride, dilation, padding, output }
 }
 
@@ -79,16 +104,4 @@ callable! {
     warp::Crop { size, bilinear },
     warp::Project { size, bilinear, beyond },
     warp::Rotate { sine, cosine, center_x, center_y },
-}
-
-impl Decode for Epilogue {
-    fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(Epilogue { bias: reader.read()?, clamp: reader.read()?, ..Epilogue::default() })
-    }
-}
-
-impl Decode for view::View {
-    fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(view::View::new(reader.read()?, &reader.read::<Vec<_>>()?, reader.read()?))
-    }
 }
