@@ -6,7 +6,7 @@ import path from 'node:path';
 import { BUILDS, DECLARATIONS } from './build-wasm.mjs';
 import { root, runTool } from './toolchain.mjs';
 
-const DOORS = {
+const ENTRIES = {
   index: 'js/tfjs/index.ts',
   core: 'js/core/index.ts',
   lite: 'js/lite/index.ts',
@@ -55,8 +55,7 @@ const buildsBeside = {
 const builds = virtual('build', /^#build\//, (specifier) => {
   const name = specifier.slice('#build/'.length);
   const file = built(name, 'index.js') ?? built(name.replace('relaxed', 'simd'), 'index.js');
-  if (file)
-    return fs.readFileSync(file, 'utf8').replace("'./whippet.js'", importable(path.join(file, '../whippet.js')));
+  if (file) return `export { default } from ${importable(file)};`;
   return `throw new Error('${specifier} was left out of this build'); export default null;`;
 });
 
@@ -68,9 +67,9 @@ const glue = virtual('glue', /^#glue$/, () => {
 /** Not minified: that would drop the comments by which other bundlers leave some imports alone. */
 async function buildModules() {
   const options = { ...COMMON, outdir: 'dist', format: 'esm', metafile: true };
-  const doors = await build({
+  const entries = await build({
     ...options,
-    entryPoints: DOORS,
+    entryPoints: ENTRIES,
     chunkNames: 'internal/[name]-[hash]',
     splitting: true,
     external: ['@tensorflow/tfjs-core'],
@@ -80,15 +79,18 @@ async function buildModules() {
   const entryPoints = Object.fromEntries(Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]));
   const engines = await build({ ...options, entryPoints, plugins: [builds] });
   await build({ ...COMMON, entryPoints: ['js/engine/worker.ts'], outfile: 'dist/internal/whippet-worker.js' });
-  await buildGpuDriver(doors.metafile.outputs['dist/lite.js'].exports.filter((name) => name.endsWith('Error')));
-  return { ...doors.metafile.outputs, ...engines.metafile.outputs };
+  await buildGpuDriver(entries.metafile.outputs['dist/lite.js'].exports.filter((name) => name.endsWith('Error')));
+  return { ...entries.metafile.outputs, ...engines.metafile.outputs };
 }
 
-/** The GPU's driver with its build, as a function of the error classes, which must be those of the page's door. */
+/** The GPU's driver with its build, as a function of the error classes, which must be those of the page's entry. */
 async function buildGpuDriver(errorNames) {
-  const { outputFiles } = await build({
+  await build({
     ...COMMON,
     entryPoints: ['js/gpu/index.ts'],
+    outfile: 'dist/internal/gpu-driver.js',
+    banner: { js: 'let started;\nexport default (lent) => (started ??= (() => {' },
+    footer: { js: 'return driver; })());' },
     globalName: 'driver',
     minify: true,
     define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
@@ -97,10 +99,7 @@ async function buildGpuDriver(errorNames) {
       virtual('cpu', /\/builds\.js$/, () => 'export const importBuild = undefined;'),
       builds,
     ],
-    write: false,
   });
-  const start = `(lent) => { ${outputFiles[0].text} return driver; }`;
-  write('internal/gpu-driver.js', `let started;\nexport default (errors) => (started ??= (${start})(errors));\n`);
 }
 
 /** Node's `import` goes through the copy that `require` loads, so that a process has one engine. */
@@ -108,22 +107,17 @@ async function buildForNode(outputs) {
   write('node/package.json', '{ "type": "commonjs" }\n');
   for (const [file, { exports }] of Object.entries(outputs)) {
     const { dir, name } = path.parse(path.relative('dist', file));
-    const source = fs
-      .readFileSync(path.join(root, file), 'utf8')
-      .replace(/\bimport\(("\.[^"]+")\)/g, 'Promise.resolve().then(() => require($1))');
-    const { code } = await transform(source, {
+    const { code } = await transform(fs.readFileSync(path.join(root, file), 'utf8'), {
       format: 'cjs',
+      // Jest forbids import(), so each becomes a require.
+      supported: { 'dynamic-import': false },
       define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
     });
     write(path.join('node', dir, `${name}.js`), code);
     if (!dir)
-      write(`node/${name}.mjs`, `import door from './${name}.js';\nexport const { ${exports.join(', ')} } = door;\n`);
+      write(`node/${name}.mjs`, `import entry from './${name}.js';\nexport const { ${exports.join(', ')} } = entry;\n`);
   }
 }
-
-/** A worker's importScripts leaves no trace of a script's URL but the stack. */
-const FIND_INTERNAL = String.raw`const whippetInternal = new URL('internal/',
-  globalThis.document?.currentScript?.src || /https?:[^\s)]+/.exec(new Error().stack)?.[0] || location.href).href;`;
 
 /** Takes tfjs-core's exports from the global `tf`. Those that are not used are dropped. */
 const globalTf = virtual('global', /^@tensorflow\/tfjs-core$/, (specifier) => {
@@ -132,22 +126,20 @@ const globalTf = virtual('global', /^@tensorflow\/tfjs-core$/, (specifier) => {
   return ['const read = (name) => globalThis.tf[name];', ...lines].join('\n');
 });
 
-/** Sets the global `tf.wasm`, and imports the same builds as the modules. */
+/** Imports the same builds as the modules, by their URLs, as under Vite. */
 async function buildScript() {
   const { outputFiles } = await build({
     ...COMMON,
-    stdin: {
-      contents: `import * as wasm from './${DOORS.index}'; globalThis.tf.wasm = { ...wasm };`,
-      resolveDir: root,
-    },
+    entryPoints: ['js/tfjs/script.ts'],
+    minify: true,
     external: ['#build/*'],
-    define: { ...OUTSIDE_VITE, 'import.meta.url': 'whippetInternal' },
+    inject: ['js/engine/script-url.ts'],
+    define: { 'import.meta.env': '{ "PROD": true }', 'import.meta.url': 'script.internalUrl' },
     plugins: [glue, globalTf],
     write: false,
   });
-  const bundle = outputFiles[0].text.replace(/import\("#build\/(.+?)"\)/g, 'import(whippetInternal + "$1.js")');
-  const { code } = await transform(`(() => { ${FIND_INTERNAL}\n${bundle} })()`, { minify: true, target: 'es2022' });
-  for (const variant of ['', '.min', '.es2017', '.es2017.min']) write(`tf-backend-wasm${variant}.js`, code);
+  for (const variant of ['', '.min', '.es2017', '.es2017.min'])
+    write(`tf-backend-wasm${variant}.js`, outputFiles[0].text);
 }
 
 /** Projects that were set up for the official backend import or copy these. Its binaries are empty modules here. */

@@ -1,5 +1,5 @@
 // A drop-in for @tensorflow/tfjs-backend-wasm. Importing it registers the backend 'wasm'.
-import { env, registerBackend, registerKernel, type NamedTensorInfoMap, type TensorInfo } from '@tensorflow/tfjs-core';
+import { env, type KernelConfig, type NamedTensorInfoMap, type TensorInfo } from '@tensorflow/tfjs-core';
 import { InvalidInputError } from '../engine/errors.js';
 import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
 import { loadEngine } from '../engine/load.js';
@@ -9,14 +9,13 @@ import { shown } from '../engine/shown.js';
 import { KERNELS } from '../kernels/index.js';
 import type { Kernel } from '../kernels/kernel.js';
 import { BackendWasm, runKernel } from './backend.js';
+import { BACKEND_NAME, register } from './register.js';
 
 export * from '../engine/errors.js';
 export { BackendWasm };
 
 /** The version of @tensorflow/tfjs-backend-wasm that this package stands in for. */
 export const version_wasm = '4.22.0';
-
-const PRIORITY = 2;
 
 let wantedThreads: number | undefined;
 let started: { pool: WorkerPool; threads: number; wanted: number | undefined } | undefined;
@@ -61,18 +60,21 @@ function inputsReader(row: Kernel): (inputs: NamedTensorInfoMap) => (TensorInfo 
   return (inputs) => (Array.isArray(inputs) ? inputs : names.flatMap((name) => inputs[name]!));
 }
 
-env().registerFlag('WASM_HAS_SIMD_SUPPORT', async () => hasSimd());
-env().registerFlag('WASM_HAS_MULTITHREAD_SUPPORT', async () => sharedMemoryObstacle() === undefined);
-
-// If the name is taken, TF.js warns and keeps the first backend, whose kernels must then stay as well.
-if (registerBackend('wasm', createBackend, PRIORITY)) {
-  for (const [kernelName, row] of Object.entries(KERNELS)) {
-    const readInputs = inputsReader(row);
-    registerKernel({
-      kernelName,
-      backendName: 'wasm',
-      kernelFunc: ({ inputs, attrs, backend }) =>
-        runKernel(backend as BackendWasm, kernelName, row, readInputs(inputs), attrs ?? {}),
-    });
-  }
+function configOf([kernelName, row]: [string, Kernel]): KernelConfig {
+  const readInputs = inputsReader(row);
+  return {
+    kernelName,
+    backendName: BACKEND_NAME,
+    kernelFunc: ({ inputs, attrs, backend }) =>
+      runKernel(backend as BackendWasm, kernelName, row, readInputs(inputs), attrs ?? {}),
+  };
 }
+
+register({
+  factory: createBackend,
+  kernels: Object.entries(KERNELS).map(configOf),
+  flags: {
+    WASM_HAS_SIMD_SUPPORT: async () => hasSimd(),
+    WASM_HAS_MULTITHREAD_SUPPORT: async () => sharedMemoryObstacle() === undefined,
+  },
+});

@@ -35,6 +35,7 @@ const serviceWorkerApp = (lite) => `import { runLite } from '${lite}';
 const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage = ({ data }) => resolve(data)))`;
 
 const project = installPackage({
+  packages: ['@tensorflow/tfjs-core', '@tensorflow/tfjs-backend-wasm'],
   files: {
     ...APP_FILES,
     'public/icon.svg': ICON,
@@ -75,8 +76,6 @@ const project = installPackage({
     'tag.js': scriptTagApp,
     'classic-worker.html': html('start-classic-worker.js'),
     'start-classic-worker.js': `globalThis.result = ${firstMessage("new Worker('classic-worker.js')")};`,
-    'classic-worker.js': `importScripts('${TFJS}/tf-core.min.js', '${DIST}/tf-backend-wasm.js');
-      ${scriptTagApp} result.catch(String).then(postMessage);`,
   },
 });
 const inProject = (...parts) => path.join(project, ...parts);
@@ -165,7 +164,7 @@ for (const browserName of ['chromium', 'firefox']) {
       });
     }
 
-    test("Vite's copies of the builds serve a service worker, and the GPU's driver throws the door's errors", async () => {
+    test("Vite's copies of the builds serve a service worker, and the GPU's driver throws the entry's errors", async () => {
       const [inService, refusal] = (await open('extras.html', { folder: await bundled('vite'), mayLog: true })).result;
       assertLite(inService, 1);
       assert.match(refusal, /WebGPU/);
@@ -249,8 +248,28 @@ for (const browserName of ['chromium', 'firefox']) {
       }
     });
 
-    test("a classic worker's importScripts", async () => {
-      assert.deepEqual((await open('classic-worker.html')).result, [2, 4, 5]);
+    test("a script tag before the official package's, and after it", async () => {
+      const both = [
+        `${DIST}/tf-backend-wasm.js`,
+        '/node_modules/@tensorflow/tfjs-backend-wasm/dist/tf-backend-wasm.js',
+      ];
+      for (const files of [both, both.toReversed()]) {
+        const tags = [`${TFJS}/tf-core.min.js`, ...files].map((file) => `<script src="${file}"></script>`);
+        const pages = { '/tag.html': html('tag.js', tags.join('')) };
+        assert.deepEqual((await open('tag.html', { pages, mayLog: true })).result, [2, 4, 5]);
+      }
+    });
+
+    test("a classic worker's importScripts, from the same origin and from another", async (t) => {
+      const headers = { 'Access-Control-Allow-Origin': '*', 'Cross-Origin-Resource-Policy': 'cross-origin' };
+      const cdn = await serve({ folders: { '/': project }, headers });
+      t.after(cdn.close);
+      for (const origin of ['', cdn.url]) {
+        const script = `importScripts('${TFJS}/tf-core.min.js', '${origin}${DIST}/tf-backend-wasm.js');
+          ${scriptTagApp} result.catch(String).then(postMessage);`;
+        const { result } = await open('classic-worker.html', { pages: { '/classic-worker.js': script } });
+        assert.deepEqual(result, [2, 4, 5]);
+      }
     });
 
     test('a browser without SIMD is told so', async () => {
