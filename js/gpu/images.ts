@@ -3,7 +3,7 @@ import { elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { kindOf } from '../engine/shown.js';
 import type { Job } from './job.js';
-import type { Port } from './ports.js';
+import type { Port } from './port.js';
 
 export interface Image {
   image: unknown;

@@ -7,7 +7,8 @@ import type { Model, PlacedOutput, ProfileStep, RunOptions, Signature, TensorInf
 import type { Gpu } from './device.js';
 import { Job, Staging } from './job.js';
 import type { Plan } from './plan.js';
-import { arrangeTargets, deliver, feedOf, portBytes, type Feed, type Port } from './ports.js';
+import type { Port } from './port.js';
+import { arrangeTargets, deliver, feedOf, portBytes, type Feed } from './ports.js';
 import type { Programs } from './programs.js';
 import type { Compiler } from './wasm.js';
 

@@ -1,20 +1,12 @@
 // Moves a run's inputs into a program's buffers, and its outputs into the caller's.
-import { ARRAYS, bytesOf, elementCount, type DType } from '../engine/dtype.js';
+import { ARRAYS, bytesOf, elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { checkInput, checkShape } from '../model/inputs.js';
 import { kindOf } from '../engine/shown.js';
 import type { TensorInfo } from '../model/types.js';
 import { drawImage, isImage, readImage, type Image } from './images.js';
 import { inWords, type Job } from './job.js';
-
-/** An input or an output of a program. */
-export interface Port {
-  /** For messages: `input "image"`. */
-  label: string;
-  dtype: DType;
-  shape: number[];
-  buffer: GPUBuffer;
-}
+import type { Port } from './port.js';
 
 export interface Feed {
   shape: number[];

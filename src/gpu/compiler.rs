@@ -1,52 +1,17 @@
-//! Walks a graph, gives each value a buffer and a format, and collects the kernels' dispatches.
+//! Gives each value of a graph a buffer and a format, and collects the kernels' dispatches.
 
 use super::format::Format;
 use super::shader::{Operand, Shader, WORKGROUP};
 use super::weights::{Form, Matrices, Weight, WeightIds};
-use super::{Dispatch, Place, Precision, Program, Step, Target, kernels};
+use super::{Dispatch, Place, Precision, Program, Step, Target};
 use crate::ensure;
-use crate::error::{Error, Kind, Result};
-use crate::graph::arena::last_uses;
-use crate::graph::passes::optimize;
+use crate::error::Result;
 use crate::graph::{Graph, Node, Tensor, types};
 use crate::ops::Op;
 use crate::tensor::{DType, TensorType};
 use bytemuck::cast_slice;
 use half::f16;
 use std::collections::BTreeMap;
-
-/// Names the place of a node's error, given its origin.
-pub type Blame<'a> = &'a dyn Fn(usize, Error) -> Error;
-
-/// Runs the passes, and compiles. If nodes are unsupported, the error names the first of each kind.
-pub fn compile(mut graph: Graph, target: Target, ids: &mut WeightIds, blame: Blame) -> Result<Program> {
-    optimize(&mut graph, &kernels::suits)?;
-    kernels::shed_stages(&mut graph, target.bindings)?;
-    graph.separate_outputs();
-    ids.forget_dropped();
-    let mut compiler = Compiler {
-        graph: &graph,
-        target,
-        ids,
-        program: Program { buffers: vec![16], ..Program::default() },
-        values: vec![None; graph.values.len()],
-        exact: exact_values(&graph),
-        step: Step { origin: usize::MAX, kernel: "Check", work: 0 },
-        idle: Vec::new(),
-        temporaries: Vec::new(),
-        shader_numbers: BTreeMap::new(),
-        weight_numbers: BTreeMap::new(),
-    };
-    for (index, input) in graph.inputs.iter().enumerate() {
-        compiler.add_input(index, input).map_err(|error| error.at(&format_args!("input {index}")))?;
-    }
-    compiler.add_nodes(blame)?;
-    for output in &graph.outputs {
-        let place = compiler.input(output)?.place;
-        compiler.program.outputs.push((output.ty, place));
-    }
-    Ok(compiler.program)
-}
 
 /// The values that are never halved: the graph's own, and all from which an index is computed.
 fn exact_values(graph: &Graph) -> Vec<bool> {
@@ -85,35 +50,45 @@ pub struct Compiler<'a> {
     weight_numbers: BTreeMap<usize, usize>,
 }
 
-impl Compiler<'_> {
-    fn add_input(&mut self, index: usize, input: &Tensor) -> Result<()> {
+impl<'a> Compiler<'a> {
+    pub fn new(graph: &'a Graph, target: Target, ids: &'a mut WeightIds) -> Self {
+        Compiler {
+            graph,
+            target,
+            ids,
+            program: Program { buffers: vec![16], ..Program::default() },
+            values: vec![None; graph.values.len()],
+            exact: exact_values(graph),
+            step: Step { origin: usize::MAX, kernel: "Check", work: 0 },
+            idle: Vec::new(),
+            temporaries: Vec::new(),
+            shader_numbers: BTreeMap::new(),
+            weight_numbers: BTreeMap::new(),
+        }
+    }
+
+    pub fn add_input(&mut self, input: &Tensor) -> Result<Operand> {
         let operand = self.output(input, true)?;
         self.program.inputs.push((input.ty, operand.place));
-        if input.ty.dtype == DType::I64 { kernels::check_narrow(self, index, &operand) } else { Ok(()) }
+        Ok(operand)
     }
 
-    fn add_nodes(&mut self, blame: Blame) -> Result<()> {
-        let last_uses = last_uses(self.graph);
-        let mut refusals: Vec<(&str, Error, Error)> = Vec::new();
-        for (index, node) in self.graph.nodes.iter().enumerate() {
-            let work = node.op.work(&types(&node.inputs), &types(&node.outputs));
-            self.step = Step { origin: node.origin, kernel: node.op.name(), work };
-            match kernels::add(self, node) {
-                Ok(()) => self.release(node, &|id| last_uses[id] == index),
-                Err(error) if error.kind() != Kind::Unsupported => return Err(blame(node.origin, error)),
-                Err(error) => {
-                    if !refusals.iter().any(|(name, known, _)| *name == node.op.name() && *known == error) {
-                        refusals.push((node.op.name(), error.clone(), blame(node.origin, error)));
-                    }
-                }
-            }
+    /// The dispatches that follow are this node's.
+    pub fn begin(&mut self, node: &Node) {
+        let work = node.op.work(&types(&node.inputs), &types(&node.outputs));
+        self.step = Step { origin: node.origin, kernel: node.op.name(), work };
+    }
+
+    pub fn finish(mut self) -> Result<Program> {
+        for output in &self.graph.outputs {
+            let place = self.input(output)?.place;
+            self.program.outputs.push((output.ty, place));
         }
-        let reasons: Vec<&str> = refusals.iter().map(|(.., error)| error.message()).collect();
-        ensure!(reasons.is_empty(), Unsupported, "{}", reasons.join("; "));
-        Ok(())
+        Ok(self.program)
     }
 
-    fn release(&mut self, node: &Node, is_dead: &dyn Fn(usize) -> bool) {
+    /// Sets free the node's temporaries, and its values that are dead.
+    pub fn release(&mut self, node: &Node, is_dead: &dyn Fn(usize) -> bool) {
         for tensor in node.inputs.iter().chain(&node.outputs).filter(|tensor| is_dead(tensor.id)) {
             self.temporaries.extend(self.values[tensor.id].take().map(|operand| operand.place));
         }

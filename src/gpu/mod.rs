@@ -8,9 +8,10 @@ mod format;
 pub mod image;
 mod kernels;
 mod shader;
+mod walk;
 mod weights;
 
-pub use compiler::compile;
+pub use walk::compile;
 pub use weights::{Weight, WeightIds};
 
 use crate::tensor::TensorType;

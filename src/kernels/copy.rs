@@ -1,8 +1,10 @@
 //! Moves elements by their width, whatever their type.
 
+pub use super::runs::copy_bytes;
+
 use super::runs::Filler;
 use crate::pool;
-use crate::simd::{I32x4, U8x16};
+use crate::simd::I32x4;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 /// A view may split each of a tensor's axes in two.
@@ -13,28 +15,6 @@ pub const MAX_AXES: usize = 2 * crate::tensor::MAX_RANK;
 pub struct Axis {
     pub len: usize,
     pub stride: isize,
-}
-
-/// Copies equal slices. `memory.copy` leaves wasm for a call, and on shared memory moves a word at a time.
-#[inline]
-pub fn copy_bytes(from: &[u8], to: &mut [u8]) {
-    let Some(last) = from.last_chunk::<16>() else {
-        return to.iter_mut().zip(from).for_each(|(to, from)| *to = std::hint::black_box(*from));
-    };
-    let (from_blocks, from_rest) = from.as_chunks::<64>();
-    let (to_blocks, to_rest) = to.as_chunks_mut::<64>();
-    // Going through a vector operation keeps LLVM from turning the loops back into `memory.copy`.
-    let zero = std::hint::black_box(U8x16::splat(0));
-    for (to, from) in to_blocks.iter_mut().zip(from_blocks) {
-        (U8x16::load_at(from, 0) | zero).store_at(to, 0);
-        (U8x16::load_at(from, 16) | zero).store_at(to, 16);
-        (U8x16::load_at(from, 32) | zero).store_at(to, 32);
-        (U8x16::load_at(from, 48) | zero).store_at(to, 48);
-    }
-    for (to, from) in to_rest.as_chunks_mut().0.iter_mut().zip(from_rest.as_chunks().0) {
-        (U8x16::load(from) | zero).store(to);
-    }
-    U8x16::load(last).store_at(to, from.len() - 16);
 }
 
 /// Fills `to` with copies of one element of 1, 2, 4 or 8 bytes.

@@ -1,12 +1,33 @@
 //! Copies and fills of runs that are often only a few bytes long, as one pixel's channels are.
 
-use super::copy::copy_bytes;
 use crate::pool;
 use crate::simd::{U8x16, repeated};
 
 /// The cost of a run, for the pool.
 pub fn run_work(bytes: usize) -> usize {
     bytes / 8 + 4
+}
+
+/// Copies equal slices. `memory.copy` leaves wasm for a call, and on shared memory moves a word at a time.
+#[inline]
+pub fn copy_bytes(from: &[u8], to: &mut [u8]) {
+    let Some(last) = from.last_chunk::<16>() else {
+        return to.iter_mut().zip(from).for_each(|(to, from)| *to = std::hint::black_box(*from));
+    };
+    let (from_blocks, from_rest) = from.as_chunks::<64>();
+    let (to_blocks, to_rest) = to.as_chunks_mut::<64>();
+    // Going through a vector operation keeps LLVM from turning the loops back into `memory.copy`.
+    let zero = std::hint::black_box(U8x16::splat(0));
+    for (to, from) in to_blocks.iter_mut().zip(from_blocks) {
+        (U8x16::load_at(from, 0) | zero).store_at(to, 0);
+        (U8x16::load_at(from, 16) | zero).store_at(to, 16);
+        (U8x16::load_at(from, 32) | zero).store_at(to, 32);
+        (U8x16::load_at(from, 48) | zero).store_at(to, 48);
+    }
+    for (to, from) in to_rest.as_chunks_mut().0.iter_mut().zip(from_rest.as_chunks().0) {
+        (U8x16::load(from) | zero).store(to);
+    }
+    U8x16::load(last).store_at(to, from.len() - 16);
 }
 
 /// Copies equal slices. A short one is two moves that overlap, without a loop.

@@ -1,10 +1,8 @@
 //! The checked call of gemm.c and few_columns.c.
 
-use super::{Arithmetic, Destination, Machine, Offsets, Run, Store, sys};
+use super::{Arithmetic, Destination, Machine, Offsets, PANEL, Run, Store, sys};
 use crate::memory::MatrixMut;
 
-/// The columns in a panel of packed weights: two vectors, so that six rows of sums fit in x86's registers.
-pub const PANEL: usize = 8;
 /// The steps in one round of a tile's loop.
 pub(super) const UNROLL: usize = 8;
 /// With this many columns or fewer, half of a panel's lanes would be idle, and few_columns.c is quicker.

@@ -12,8 +12,8 @@ mod winograd;
 
 pub use depthwise::{Depthwise, PLANE_CHANNELS, Window};
 pub use epilogue::{Destination, ROUNDER, Store, TileEpilogue};
-pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, PANEL, Weights};
+pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, Weights};
 pub use machine::{Arithmetic, Dot, Machine};
 pub use offsets::{Offsets, ROW_SLACK};
-pub use sys::Run;
+pub use sys::{PANEL, Run};
 pub use winograd::{MAX_PATCHES, Winograd};

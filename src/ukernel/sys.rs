@@ -3,6 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 use std::mem::offset_of;
 
+/// The columns in a panel of packed weights: two vectors, so that six rows of sums fit in x86's registers.
+pub const PANEL: usize = 8;
+
 /// A place or a size, in words as wide as a pointer and then in bytes.
 const fn at(words: usize, bytes: usize) -> usize {
     words * size_of::<usize>() + bytes

@@ -1,9 +1,10 @@
-// Holds the order of the layers: a module imports only from the rows above its own.
+// Holds the order of the layers: a module imports only from the rows above its own, and no files import each other.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/toolchain.mjs';
+import { circles, rustImportGraph, specifiersOf, typeScriptImportGraph } from '../support/imports.mjs';
 
 const RUST_LAYERS = [
   ['error', 'named'],
@@ -21,7 +22,7 @@ const RUST_LAYERS = [
 ];
 /** `crate::` reaches exported macros too. */
 const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
-const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs)/;
+const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs|bindings\/(threads|heap)\.rs)/;
 
 const JS_LAYERS = [['engine'], ['kernels', 'model'], ['cpu', 'gpu'], ['core', 'tfjs', 'lite', 'tflite', 'ort']];
 const MAY_USE_TFJS = ['tfjs', 'tflite'];
@@ -70,7 +71,7 @@ test('unsafe code stays in the modules that may have it', () => {
 
 test('TypeScript folders import only from the layers above them', () => {
   for (const source of sources('js', '.ts')) {
-    for (const [, specifier] of source.text.matchAll(/(?:\bfrom |\bimport\(?\s*)'([^']+)'/g)) {
+    for (const specifier of specifiersOf(source.text)) {
       if (specifier.startsWith('@tensorflow/')) {
         assert.ok(MAY_USE_TFJS.includes(source.module), `${source.file} must work without TensorFlow.js`);
       } else if (specifier.startsWith('.')) {
@@ -79,4 +80,17 @@ test('TypeScript folders import only from the layers above them', () => {
       }
     }
   }
+});
+
+test('no files import each other in a circle', () => {
+  assert.deepEqual(circles(rustImportGraph(rust)), []);
+  assert.deepEqual(circles(typeScriptImportGraph(sources('js', '.ts'))), []);
+});
+
+test('a circle is seen through a re-export, which makes none itself', () => {
+  const files = { 'a/mod.rs': 'mod b; mod c; pub use b::B; pub use c::{C, D};', 'a/b.rs': 'use super::{self, D};' };
+  const circlesWith = (text) =>
+    circles(rustImportGraph(Object.entries({ ...files, 'a/c.rs': text }).map(([file, text]) => ({ file, text }))));
+  assert.deepEqual(circlesWith('use std::rc::Rc;'), []);
+  assert.deepEqual(circlesWith('fn f() -> crate::a::B {}'), ['a/b.rs -> a/c.rs -> a/b.rs']);
 });

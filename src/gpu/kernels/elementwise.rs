@@ -1,6 +1,6 @@
 //! Functions of each element, as WGSL expressions of the quads `v` and `u`.
 
-use super::{QUANTIZED, map, writing};
+use super::common::{QUANTIZED, map, writing};
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;
 use crate::gpu::shader::Shader;

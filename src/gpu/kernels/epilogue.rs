@@ -1,6 +1,6 @@
 //! What a product does to its sums before it stores them.
 
-use super::QUANTIZED;
+use super::common::QUANTIZED;
 use super::elementwise::{PRELU, binary, clamped, unary};
 use crate::bail;
 use crate::error::Result;

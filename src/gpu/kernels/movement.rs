@@ -1,6 +1,6 @@
 //! Kernels that move elements of any dtype.
 
-use super::{QUANTIZED, map, writing};
+use super::common::{QUANTIZED, map, writing};
 use crate::ensure;
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;

@@ -1,7 +1,8 @@
 //! Convolutions and matrix products, with their epilogues. 8-bit weights are widened; data is never quantized.
 
+use super::common::{QUANTIZED, map, window, writing};
+use super::epilogue;
 use super::tiling::Extents;
-use super::{QUANTIZED, epilogue, map, window, writing};
 use crate::ensure;
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;

@@ -1,7 +1,7 @@
 //! Kernels that combine many elements into each of theirs.
 
+use super::common::{ENOUGH_INVOCATIONS, QUANTIZED, map, team, team_size, window, writing};
 use super::elementwise::clamped;
-use super::{ENOUGH_INVOCATIONS, QUANTIZED, map, team, team_size, window, writing};
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;
 use crate::gpu::shader::{Access, Operand, Shader, WORKGROUP, wgsl};

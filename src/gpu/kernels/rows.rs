@@ -1,6 +1,6 @@
 //! Softmax and normalization, which work along the last axis.
 
-use super::{team, team_size, writing};
+use super::common::{team, team_size, writing};
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;
 use crate::gpu::shader::{Access, Shader, wgsl};

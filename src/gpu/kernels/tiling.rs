@@ -1,6 +1,6 @@
 //! How a product's output is shared out among invocations.
 
-use super::{ENOUGH_INVOCATIONS, team, team_size};
+use super::common::{ENOUGH_INVOCATIONS, team, team_size};
 use crate::gpu::Target;
 use crate::gpu::shader::{Shader, WORKGROUP, wgsl};
 
