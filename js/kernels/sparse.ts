@@ -2,7 +2,7 @@
 // The messages are those that TF.js's tests expect.
 import { elementCount } from '../engine/dtype.js';
 import { expectRank, expectShape, fail, show } from './attrs.js';
-import { binary, cast, toNumber } from './elements.js';
+import { binary, storeAs, toNumber } from './elements.js';
 import { segmentSum } from './indexing.js';
 import { FIXED_MESSAGES, kernel, type Kernel, type Scope, type Tensor } from './kernel.js';
 import { indexArray, pickRows, readIndices } from './rows.js';
@@ -99,13 +99,13 @@ const segmentReduction = (isMean: boolean): Kernel =>
         sizes[id]!++;
       });
       const sums = segmentSum(scope, toNumber(scope, pickRows(scope, data, rows)), segmentIds, segments);
-      if (!isMean) return cast(scope, sums, data.dtype);
+      if (!isMean) return storeAs(scope, sums, data.dtype);
       const divisors = scope.write(
         sizes.map((size) => size || 1),
         sums.dtype as 'int32',
         data.shape.map((_, at) => (at ? 1 : segments)),
       );
-      return cast(scope, binary(scope, 'Div', sums, divisors), data.dtype);
+      return storeAs(scope, binary(scope, 'Div', sums, divisors), data.dtype);
     },
     FIXED_MESSAGES,
   );

@@ -30,8 +30,8 @@ const keypoints = {
 const mask = {
   read([{ data }]) {
     const stride = Math.ceil(data.length / 1000) | 1;
-    const classes = [...data.filter((_, at) => at % stride === 0)];
-    return String.fromCharCode(...classes.map((value) => 97 + Math.round(Number(value))));
+    const classes = data.filter((_, at) => at % stride === 0);
+    return String.fromCharCode(...Array.from(classes, (value) => 97 + Math.round(Number(value))));
   },
   // On a quantized model, LiteRT's own kernels disagree about 1% to 2% of the pixels.
   agrees: (got, want) =>
