@@ -2,7 +2,7 @@ use super::batch::{Batch, Entry, Id};
 use super::call::{Call, Calls, Decoder, Deferral};
 use super::hash::WordMap;
 use super::runner::Runner;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::graph::{self, ValueId};
 use crate::memory::{Buffer, allocator};
 use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_once};
@@ -12,6 +12,9 @@ use std::rc::Rc;
 
 /// So many calls take less time to record than a worker stays awake.
 const WAKE_WORKERS_EVERY: usize = 64;
+
+/// All but a concatenation have no more, and need no allocation to hold them.
+const FEW_INPUTS: usize = 6;
 
 /// The ids of a call's outputs, in the first places.
 pub type Results = [Id; MAX_OUTPUTS];
@@ -55,7 +58,7 @@ impl Registry {
     /// Memory for a tensor that is about to be registered. Recorded work may run first, to free what it keeps alive.
     pub fn allocate(&mut self, len: usize) -> Result<Buffer> {
         self.limit_pinned();
-        self.with_spare_memory(&mut |registry| registry.make_room(1).and_then(|()| Buffer::new(len)))
+        Buffer::new(len).or_else(|error| self.free_spare_memory(error).and_then(|()| Buffer::new(len)))
     }
 
     /// Creates or overwrites a tensor.
@@ -108,7 +111,8 @@ impl Registry {
     pub fn apply(&mut self, ids: &[Id], key: &[u64], decode: Decoder) -> Result<(Results, Rc<Call>)> {
         graph::check_arity(ids.len())?;
         self.limit_pinned();
-        self.with_spare_memory(&mut |registry| registry.try_apply(ids, key, decode))
+        self.try_apply(ids, key, decode)
+            .or_else(|error| self.free_spare_memory(error).and_then(|()| self.try_apply(ids, key, decode)))
     }
 
     fn try_apply(&mut self, ids: &[Id], key: &[u64], decode: Decoder) -> Result<(Results, Rc<Call>)> {
@@ -149,7 +153,15 @@ impl Registry {
 
     fn run_now(&mut self, call: &Call, ids: &[Id]) -> Result<Results> {
         // This frame holds all that the workers will reach.
-        let mut inputs = [const { None }; MAX_INPUTS];
+        let mut few;
+        let mut many;
+        let inputs: &mut [Option<Rc<Storage>>] = if ids.len() <= FEW_INPUTS {
+            few = [const { None }; FEW_INPUTS];
+            &mut few
+        } else {
+            many = vec![None; ids.len()];
+            &mut many
+        };
         for (input, id) in inputs.iter_mut().zip(ids) {
             input.clone_from(&self.entries[id].storage);
         }
@@ -225,19 +237,18 @@ impl Registry {
         }
     }
 
-    /// If `work` finds the heap full, frees all that is held only for speed, and tries once more.
-    fn with_spare_memory<T>(&mut self, work: &mut dyn FnMut(&mut Self) -> Result<T>) -> Result<T> {
-        let outcome = work(self);
+    /// If the heap is full, frees all that is held only for speed. Gives the error back unless a second try may succeed.
+    #[cold]
+    fn free_spare_memory(&mut self, error: Error) -> Result<()> {
         let pins = self.batch.pinned_bytes() > 0;
-        if !matches!(&outcome, Err(error) if error.kind() == Kind::OutOfMemory) || !(pins || self.runner.holds_memory())
-        {
-            return outcome;
+        if error.kind() != Kind::OutOfMemory || !(pins || self.runner.holds_memory()) {
+            return Err(error);
         }
         if pins {
             _ = self.flush();
         }
         self.runner = Runner::default();
-        work(self)
+        Ok(())
     }
 
     fn make_room(&mut self, entries: usize) -> Result<()> {

@@ -4,7 +4,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import 'whippet-ml';
 import { createCore } from 'whippet-ml/core';
+import { loadModel } from 'whippet-ml/lite';
+import { F32, graph, input, node } from '../../support/cases/define.mjs';
 import { heap } from '../../support/heap.mjs';
+import { writeModel } from '../../support/model.mjs';
 
 const MIB = 2 ** 20;
 const OUT_OF_MEMORY = { name: 'OutOfMemoryError', code: 'OUT_OF_MEMORY', message: /out of memory/ };
@@ -71,4 +74,25 @@ test('work goes on once a tensor is freed', () => {
   tf.dispose(large);
   core.dispose();
   assert.ok(heap.live() < live + MIB);
+});
+
+test('a disposed input that only recorded work holds makes way for a new tensor', () => {
+  const tensors = [];
+  exhaust(() => tensors.push(tf.fill([32 * MIB], 1)));
+  const corner = tf.slice(tensors[0], 0, 8192);
+  tensors[0].dispose();
+  tensors[0] = tf.fill([32 * MIB], 2);
+  assert.deepEqual(
+    [ends(corner), ends(tensors[0])],
+    [
+      [1, 1],
+      [2, 2],
+    ],
+  );
+  tf.dispose([corner, tensors]);
+});
+
+test('a model that needs more than the address space runs out of memory, and passes no limit of its own', async () => {
+  const nodes = [0, 1, 2].map(() => node('NEG', [input(F32, [360 * MIB])], F32));
+  await assert.rejects(loadModel(writeModel(graph(nodes))), OUT_OF_MEMORY);
 });
