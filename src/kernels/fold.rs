@@ -155,7 +155,7 @@ impl Fold {
     }
 
     /// Folds a window of at most `MAX_FLAT_TAPS` taps for each pixel of `to`. `strides` are the bytes from one pixel to
-    /// the next, in `to` and in `from`.
+    /// the next, in `to` and in `from`. Only a fold that keeps the element's width takes more than one pixel.
     pub fn fold_windows(self, from: &[u8], taps: Taps, strides: [usize; 2], to: &mut [u8]) {
         let width = self.widths()[0];
         let flat = FlatFold {
