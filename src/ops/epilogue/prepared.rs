@@ -35,8 +35,8 @@ pub struct PreparedEpilogue {
     list: Vec<PreparedStage>,
     head: Head,
     store: Store,
-    /// The head's vectors and then any column terms, if all that they are made from is constant. Otherwise each run
-    /// makes them in its scratch.
+    /// The head's vectors and then any column terms, if the weights and all that they are made from are constant.
+    /// Otherwise each run makes them in its scratch.
     vectors: Option<Buffer>,
     has_unfit_slopes: bool,
 }
@@ -94,7 +94,8 @@ impl PreparedEpilogue {
             }
         };
         let sources = head.vectors().filter_map(Vector::input);
-        let is_constant = sources.chain(zero_points.map(|_| weights)).all(|index| constants(index).is_some());
+        // A single run knows no constants, and so is spared the allocation.
+        let is_constant = sources.chain([weights]).all(|index| constants(index).is_some());
         let mut prepared = PreparedEpilogue {
             weights,
             channels,
