@@ -48,7 +48,7 @@ pub trait Operator {
         0
     }
 
-    /// A bound on the number of simple operations that `run` takes, for an operator that does more than visit each element.
+    /// A bound on the simple operations that `run` takes, for an operator that does more than visit each element.
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
         inputs.iter().chain(outputs).map(|ty| ty.count() as u64).sum()
     }
@@ -58,12 +58,13 @@ pub trait Operator {
         false
     }
 
-    /// If the one output is only some consecutive bytes of the first input, where they start. A plan may then skip `run`.
+    /// If the one output is only some consecutive bytes of the first input, where they start. A plan may skip `run`.
     fn alias_offset(&self, _inputs: &[TensorType]) -> Option<usize> {
         None
     }
 
-    /// Whether `run` can write its one output over any input of the same size that is not packed: see `Input::is_overwritten`.
+    /// Whether `run` can write its one output over any input of the same size that is not packed.
+    /// See `Input::is_overwritten`.
     fn works_in_place(&self, _inputs: &[TensorType]) -> bool {
         false
     }

@@ -92,8 +92,8 @@ INLINE void store_tile(int width, const struct depthwise *d, size_t channel, cha
   }
 }
 
-INLINE void add_runs(int taps, int width, size_t stride, const struct run *run, const struct run *end, const char *plane,
-                     const char *window, vf sums[]) {
+INLINE void add_runs(int taps, int width, size_t stride, const struct run *run, const struct run *end,
+                     const char *plane, const char *window, vf sums[]) {
   ROLLED for (; run != end; run++) {
     const char *data = opaque_offset(plane, run->data), *weights = opaque_offset(window, run->weights);
     PIXELS UNROLLED for (int tap = 0; tap < taps; tap++) {

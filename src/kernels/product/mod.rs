@@ -41,7 +41,8 @@ impl Operands<'_> {
     }
 }
 
-/// The first of the fewest, nearly equal parts of `len` rows that are each at most `most`, a multiple of `ROW_MULTIPLE`.
+/// The first of the fewest, nearly equal parts of `len` rows that are each at most `most`.
+/// `most` is a multiple of `ROW_MULTIPLE`.
 fn first_part(len: usize, most: usize) -> usize {
     len.div_ceil(len.div_ceil(most)).next_multiple_of(ROW_MULTIPLE).min(len)
 }

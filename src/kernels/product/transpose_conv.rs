@@ -108,8 +108,8 @@ impl TransposeConv {
         operands.sweep(first_pixel, 0, out);
     }
 
-    /// Computes `count` outputs of the row that starts at `first_pixel`, a stride apart from `column` on. A single output
-    /// reads no padding.
+    /// Computes `count` outputs of the row that starts at `first_pixel`, a stride apart from `column` on.
+    /// A single output reads no padding.
     fn multiply(
         &self,
         data: &[u8],

@@ -33,7 +33,7 @@ impl Head {
         Head { len: 0, start: Vector::Splat(0.0), affine: Vec::new(), residual: None, slopes: None, clamp: UNBOUNDED }
     }
 
-    /// The product's own stages, for a quantized output. The bias counts in units of the sum, and the scale also rounds.
+    /// A quantized product's own stages. The bias counts in units of the sum, and the scale also rounds.
     pub fn quantized(
         epilogue: &Epilogue,
         list: &[PreparedStage],

@@ -27,7 +27,7 @@ pub const MAX_STAGES: usize = 7;
 pub struct Epilogue {
     /// Whether a float32 factor for each output channel is given. It holds the scales of quantized weights.
     pub scale: bool,
-    /// Whether a term for each output channel is given: float32, or int32 in steps of the sum if the output is quantized.
+    /// Whether a term for each output channel is given: float32, or for a quantized output int32 in units of the sum.
     pub bias: bool,
     /// Bounds on the real value.
     pub clamp: [f32; 2],
