@@ -11,8 +11,10 @@ use std::rc::Rc;
 
 /// Several models, each cut into a few batches by its reads.
 const MAX_PLANS: usize = 48;
-/// Plans may take this and a quarter of what the live tensors take. A step takes about 1 KiB, so this holds a full batch.
-const BASE_PLAN_BYTES: usize = 6 << 20;
+/// About what a plan keeps for each call.
+const STEP_BYTES: usize = 1 << 10;
+/// Plans may take this and a quarter of what the live tensors take. It holds a full batch, or a dozen common models.
+const BASE_PLAN_BYTES: usize = 4096 * STEP_BYTES;
 /// An arena is kept if it is within this and four times what the live tensors take. A new one must be zeroed, which
 /// is little beside a run that needs more.
 const BASE_ARENA_BYTES: usize = 32 << 20;
@@ -128,12 +130,16 @@ impl Runner {
         if let Some(planned) = self.plans.find(|planned| planned.fits(batch)) {
             return Ok(planned.clone());
         }
+        let earlier = self.plans.iter().find(|planned| planned.trace == batch.trace).cloned();
+        // Planning takes several times what it keeps, so the plans that must go do so first.
+        let capacity = plan_capacity(live_bytes);
+        let expected = batch.trace.calls.len() * STEP_BYTES;
+        self.plans.shrink_to(Capacity { bytes: capacity.bytes.saturating_sub(expected), ..capacity });
         let before = allocator::live_bytes();
-        let earlier = self.plans.iter().find(|planned| planned.trace == batch.trace);
-        let planned = Rc::new(Planned::new(batch, earlier.map(|earlier| &**earlier))?);
+        let planned = Rc::new(Planned::new(batch, earlier.as_deref())?);
         // This leaves out the calls, which are shared, and each smaller than its step.
         let bytes = allocator::live_bytes().saturating_sub(before);
-        Ok(self.plans.insert(planned, bytes, plan_capacity(live_bytes)).clone())
+        Ok(self.plans.insert(planned, bytes, capacity).clone())
     }
 
     fn limit_arena(&mut self, live_bytes: usize) {

@@ -44,10 +44,11 @@ function longChains(tf, heap, kind) {
   return { values, allocations };
 }
 
-test('a number or a shape that changes on each call does not fill the heap with plans', async () => {
+test('a number or a shape that changes on each call does not fill the heap with plans', async (t) => {
   const fixed = await measure(longChains, 'fixed');
   for (const kind of ['scalar', 'attribute', 'shape']) {
     const { result, size } = await measure(longChains, kind);
+    t.diagnostic(`${kind}: ${size} MiB`);
     assert.deepEqual(result.values, [...Array(50).keys()], kind);
     assert.ok(size <= 3 * fixed.size, `${kind}: ${size} MiB, and ${fixed.size} with nothing changing`);
     // Planning allocates for each of the 2,000 steps.
