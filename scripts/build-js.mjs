@@ -10,6 +10,7 @@ const ENTRIES = {
   index: 'js/tfjs/index.ts',
   core: 'js/core/index.ts',
   lite: 'js/lite/index.ts',
+  ort: 'js/ort/index.ts',
   tflite: 'js/tflite/index.ts',
 };
 
@@ -114,8 +115,11 @@ async function buildForNode(outputs) {
       define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
     });
     write(path.join('node', dir, `${name}.js`), code);
-    if (!dir)
-      write(`node/${name}.mjs`, `import entry from './${name}.js';\nexport const { ${exports.join(', ')} } = entry;\n`);
+    if (dir) continue;
+    const named = exports.filter((own) => own !== 'default');
+    const lines = [`import entry from './${name}.js';`, `export const { ${named.join(', ')} } = entry;`];
+    if (exports.includes('default')) lines.push('export default entry.default;');
+    write(`node/${name}.mjs`, `${lines.join('\n')}\n`);
   }
 }
 

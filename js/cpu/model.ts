@@ -19,6 +19,11 @@ import type {
   TensorInfo,
 } from '../model/types.js';
 
+export interface CpuRunOptions extends RunOptions {
+  /** @internal The positions of the outputs to compute, in the order in which to give them. By default, all. */
+  wanted?: readonly number[];
+}
+
 /** The engine and its workers start while the file arrives. */
 export async function loadOnCpu(files: ModelFiles, options: ParseOptions): Promise<CpuModel> {
   const starting = loadEngine().then(async (engine) => ({
@@ -84,7 +89,7 @@ export class CpuModel implements Model {
   }
 
   /** Runs before it returns. Each step is added to `profile`, if that is given. */
-  runNow(inputs: unknown, options?: RunOptions, profile?: ProfileStep[]): Output[] {
+  runNow(inputs: unknown, options?: CpuRunOptions, profile?: ProfileStep[]): Output[] {
     this.#live();
     const { signature, values } = arrange(this.#signatures, inputs, options);
     const checked = signature.inputs.map((info, index) => checkInput(info, values[index]));
@@ -100,6 +105,8 @@ export class CpuModel implements Model {
       const address = raw.input(signature.tensors.inputs[index]!, shape.length);
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
     });
+    const wanted = options?.wanted;
+    raw.leave_out(wanted ? unwantedTensors(signature, wanted) : []);
     try {
       if (!profile) raw.run(signature.index);
       else for (const step of raw.profile(signature.index)) profile.push(step);
@@ -107,7 +114,8 @@ export class CpuModel implements Model {
       if (!this.#salvage(error).recover()) throw error;
       return this.runNow(inputs, options, profile);
     }
-    return signature.outputs.map(({ name, dtype }, index) => {
+    return (wanted ?? [...signature.outputs.keys()]).map((index) => {
+      const { name, dtype } = signature.outputs[index]!;
       const address = raw.output(signature.tensors.outputs[index]!);
       const shape = [...mailbox(raw.output_rank())];
       return { name, dtype, shape, data: copyOut(memory, address, dtype, elementCount(shape)) };
@@ -142,4 +150,10 @@ export class CpuModel implements Model {
     if (!this.#raw) throw new DisposedError('the model was disposed');
     return this.#raw;
   }
+}
+
+/** Two outputs may be one tensor. */
+function unwantedTensors({ tensors: { outputs } }: EngineSignature, wanted: readonly number[]): number[] {
+  const kept = new Set(wanted.map((index) => outputs[index]));
+  return outputs.filter((tensor) => !kept.has(tensor));
 }

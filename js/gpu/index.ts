@@ -1,4 +1,4 @@
-// Loads a model onto a GPU. whippet-ml/lite imports this only when it is asked for one.
+// Loads a model onto a GPU. The entries reach this through import.ts.
 import { InvalidInputError } from '../engine/errors.js';
 import { kindOf } from '../engine/shown.js';
 import type { ModelFiles } from '../model/files.js';
@@ -10,6 +10,8 @@ import { expectHardware, Gpu, requestDevice } from './device.js';
 import { GpuModel } from './model.js';
 import { Programs } from './programs.js';
 import { loadGpuBuild } from './wasm.js';
+
+export { requestDevice };
 
 /** With the device `'auto'`, a software adapter is refused, and so is a model that may fail at another shape. */
 export async function loadOnGpu(files: ModelFiles, options: ParseOptions): Promise<Model> {
