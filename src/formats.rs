@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::model::{File, Model, Reader};
-use crate::{bail, tflite};
+use crate::{bail, onnx, tflite};
 
 /// Reads and checks all but the weights, which stay in the file until they are needed.
 pub fn read(file: Box<dyn File>) -> Result<Model> {
@@ -11,7 +11,8 @@ pub fn read(file: Box<dyn File>) -> Result<Model> {
     reader.read(0, &mut start)?;
     let mut model = match start {
         _ if tflite::recognizes(&start) => tflite::read(&reader)?,
-        _ => bail!(InvalidModel, "this is not a .tflite or .circle file: bytes 4 to 7 are neither TFL3 nor CIR0"),
+        _ if onnx::recognizes(&start) => onnx::read(&reader)?,
+        _ => bail!(InvalidModel, "this is not a .tflite, .circle or .onnx file: it starts as none of them does"),
     };
     model.link()?;
     Ok(model)

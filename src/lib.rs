@@ -26,6 +26,7 @@ pub mod gpu;
 pub mod model;
 
 pub mod eager;
+pub mod onnx;
 pub mod session;
 pub mod tflite;
 

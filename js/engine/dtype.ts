@@ -15,6 +15,7 @@ export const ARRAYS = {
   uint32: Uint32Array,
   uint64: BigUint64Array,
   complex64: Float32Array,
+  float64: Float64Array,
 } as const satisfies Record<DType, unknown>;
 
 /** `float16` data is a `Uint16Array` of bits, and `complex64` data a `Float32Array` of pairs. */
@@ -22,6 +23,7 @@ export type DType = (typeof DTYPES)[number];
 
 export type TypedArray =
   | Float32Array
+  | Float64Array
   | Int8Array
   | Int16Array
   | Int32Array

@@ -341,6 +341,7 @@ const DTypeCodes = {
   uint32: 9,
   uint64: 10,
   complex64: 11,
+  float64: 12,
 };
 export type DType = keyof typeof DTypeCodes;
 

@@ -13,7 +13,7 @@ const OTHER_KINDS: [RegExp, string][] = [
   [/^\x89HDF/, 'it is a Keras HDF5 file; convert it'],
   [/^GGUF/, 'it is a GGUF file'],
   [/^\x08\x01\x12[\x80-\xff]/, 'it looks like a TensorFlow SavedModel; convert it'],
-  [/^(\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]|....ORTM)/s, 'it looks like an ONNX model; convert it'],
+  [/^....ORTM/s, "it is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"],
 ];
 
 function otherKind(file: ModelFile): string | undefined {
@@ -26,5 +26,5 @@ function otherKind(file: ModelFile): string | undefined {
 
 export function expectModel(file: ModelFile): void {
   const other = otherKind(file);
-  if (other !== undefined) throw new InvalidModelError(`this is not a .tflite or .circle model: ${other}`);
+  if (other !== undefined) throw new InvalidModelError(`this is not a .tflite, .circle or .onnx model: ${other}`);
 }

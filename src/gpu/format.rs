@@ -43,7 +43,7 @@ impl Format {
             DType::U16 => Format::new("vec2u", "uint16", "16", "i32", 8),
             DType::I32 => Format::new("vec4i", "int32", "int32", "i32", 16),
             DType::I64 => Format::new("array<vec4i, 2>", "int64", "int64", "i32", 32),
-            DType::U32 | DType::U64 | DType::Complex64 => bail!(Unsupported, "it has {dtype} values"),
+            DType::U32 | DType::U64 | DType::Complex64 | DType::F64 => bail!(Unsupported, "it has {dtype} values"),
         })
     }
 

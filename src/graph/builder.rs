@@ -12,7 +12,7 @@ use crate::ops::range::Range;
 use crate::ops::reduce::{Reduce, Reduction};
 use crate::ops::unary::{self, Unary};
 use crate::ops::view::{Axis, Span, View};
-use crate::tensor::{DType, MAX_ELEMENTS, Quant, Shape, TensorType};
+use crate::tensor::{DType, List, MAX_ELEMENTS, Quant, Shape, TensorType};
 
 impl Graph {
     pub fn binary(&mut self, function: Function, a: Tensor, b: Tensor) -> Result<Tensor> {
@@ -90,6 +90,18 @@ impl Graph {
 
     pub fn slice(&mut self, x: Tensor, axis: usize, start: usize, len: usize) -> Result<Tensor> {
         self.slice_span(x, axis, Span { start, step: 1, len })
+    }
+
+    /// Into consecutive parts of these lengths, which must cover the axis.
+    pub fn split(&mut self, x: Tensor, axis: usize, lens: &[usize]) -> Result<Vec<Tensor>> {
+        let total = lens.iter().fold(0usize, |total, &len| total.saturating_add(len));
+        ensure!(total == x.ty.shape[axis], InvalidInput, "axis {axis} of {} cannot be split into {}", x.ty, List(lens));
+        let mut end = 0;
+        let next = |&len| {
+            end += len;
+            self.slice(x, axis, end - len, len)
+        };
+        lens.iter().map(next).collect()
     }
 
     pub fn slice_span(&mut self, x: Tensor, axis: usize, span: Span) -> Result<Tensor> {

@@ -1,6 +1,7 @@
 //! Graphs of operators with known shapes, a builder for them, and the passes that rewrite them.
 
 pub mod arena;
+mod arithmetic;
 pub mod builder;
 mod ir;
 pub mod passes;

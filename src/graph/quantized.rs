@@ -3,7 +3,7 @@
 use super::{Graph, Tensor};
 use crate::error::Result;
 use crate::ops::lookup::Lookup;
-use crate::ops::quantize::{Dequantize, Quantize};
+use crate::ops::quantize::{Dequantize, Quantize, Ties};
 use crate::ops::unary::{Function, Unary};
 use crate::ops::{Op, Storage};
 use crate::tensor::{DType, Quant, TensorType};
@@ -17,7 +17,11 @@ impl Graph {
 
     /// Brings a float32 or quantized tensor to the given form, with a node only if it needs one.
     pub fn quantize(&mut self, x: Tensor, to: DType, quant: Quant) -> Result<Tensor> {
-        if x.ty.dtype == to && x.ty.quant == Some(quant) { Ok(x) } else { self.apply(Quantize { to, quant }, &[x]) }
+        if x.ty.dtype == to && x.ty.quant == Some(quant) {
+            Ok(x)
+        } else {
+            self.apply(Quantize { to, quant, ties: Ties::AwayFromZero }, &[x])
+        }
     }
 
     /// Runs a float operator on the real values of its inputs, and quantizes the result if `output` says how.

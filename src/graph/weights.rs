@@ -20,9 +20,11 @@ pub struct Weight {
     /// The weights that it is computed from, if it is deferred.
     parents: Vec<Rc<Weight>>,
     depth: usize,
-    /// Each with its outputs, which last only as long as a plan or the model holds them.
-    derivations: RefCell<Vec<(Rc<Call>, Vec<Weak<Weight>>)>>,
+    derivations: RefCell<Vec<Derivation>>,
 }
+
+/// A call and its outputs, which last only as long as a plan or the model holds them.
+type Derivation = (Rc<Call>, Vec<Weak<Weight>>);
 
 /// An operator on constants.
 #[derive(Debug)]

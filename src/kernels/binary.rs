@@ -2,7 +2,7 @@
 
 use super::cast::{self, BLOCK, Overflow};
 use super::math::{self, if_less, k};
-use super::{copy, integer};
+use super::{copy, double, integer};
 use crate::simd::{F32x4, I32x4, Lanes, Operand, U8x16, zip};
 use crate::tensor::DType;
 
@@ -176,12 +176,20 @@ fn integers(function: Function, clamp: [f32; 2], dtype: DType, operands: [Operan
     };
     integer::fill(if function.compares() { DType::Bool } else { dtype }, to, &|at| {
         let result = of_integers(function, dtype, read(0, at), read(1, at));
-        if clamp == UNBOUNDED { result } else { integer::clamp(dtype, result, clamp) }
+        match dtype {
+            _ if clamp == UNBOUNDED => result,
+            DType::F64 => double::to_bits(double::clamp(double::from_bits(result), clamp)),
+            _ => integer::clamp(dtype, result, clamp),
+        }
     });
 }
 
-/// The result's low bits are right.
+/// The result's low bits are right. A float64 comes and goes as its bits.
 pub fn of_integers(function: Function, dtype: DType, a: i64, b: i64) -> i64 {
+    if dtype == DType::F64 {
+        let result = double::binary(function, double::from_bits(a), double::from_bits(b)).expect("`infer` checked it");
+        return if function.compares() { result as i64 } else { double::to_bits(result) };
+    }
     let is_signed = dtype.is_signed_integer();
     let order = integer::rank(dtype, a).cmp(&integer::rank(dtype, b));
     let shift = if is_signed && b < 0 { 0 } else { (b as u64).min(8 * dtype.size() as u64 - 1) };

@@ -1,8 +1,8 @@
-//! Conversion between dtypes: by vectors through 32-bit words, or one at a time through `f32` and `i64`.
+//! Conversion between dtypes: by vectors through 32-bit words, or one at a time through `f64` and `i64`.
 
 use super::copy::copy_bytes;
-use super::integer;
 use super::math::k;
+use super::{double, integer};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, I32x4, Operand, U8x16, zip};
 use crate::tensor::DType::{self, *};
@@ -47,6 +47,12 @@ pub fn cast(from: &[u8], from_type: DType, to: &mut [u8], to_type: DType, overfl
         (Bool | I8 | U8 | I16 | U16 | I32, F32) => to_floats(from, from_type, 0, 1.0, to),
         (Bool | I8 | U8 | I16 | U16, I32 | U32) => widen(from, from_type, to),
         (I32 | U32, I8 | U8) => narrow(from, to_type, to),
+        (F32, F16) => to
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(cast_slice(from))
+            .for_each(|(to, &real)| *to = f16::from_f32(real).to_ne_bytes()),
         (F32, I32) => truncate(from, I32, overflow, to),
         (F32, I8 | U8) => {
             truncate(from, to_type, overflow, words);
@@ -58,30 +64,34 @@ pub fn cast(from: &[u8], from_type: DType, to: &mut [u8], to_type: DType, overfl
 
 fn cast_one(from: &[u8], from_type: DType, to: &mut [u8], to_type: DType, overflow: Overflow, at: usize) {
     let real = match from_type {
-        F32 | Complex64 => cast_slice::<u8, f32>(from)[at * from_type.size() / 4],
-        F16 => f16::from_bits(integer::read(U16, from, at) as u16).to_f32(),
+        F32 | Complex64 => cast_slice::<u8, f32>(from)[at * from_type.size() / 4].into(),
+        F16 => f16::from_bits(integer::read(U16, from, at) as u16).to_f32().into(),
+        F64 => double::from_bits(integer::read(F64, from, at)),
         _ => match integer::read(from_type, from, at) {
             value if to_type.is_integer() => return integer::write(to_type, to, at, value),
-            value if from_type == U64 => value as u64 as f32,
-            value => value as f32,
+            value if to_type == F64 && from_type == U64 => value as u64 as f64,
+            value if to_type == F64 => value as f64,
+            value if from_type == U64 => (value as u64 as f32).into(),
+            value => (value as f32).into(),
         },
     };
     let bits = match to_type {
-        F32 | Complex64 => real.to_bits().into(),
-        F16 => f16::from_f32(real).to_bits().into(),
+        F32 | Complex64 => (real as f32).to_bits().into(),
+        F16 => f16::from_f64(real).to_bits().into(),
+        F64 => double::to_bits(real),
         Bool => (real != 0.0).into(),
         _ => to_integer(real, to_type, overflow),
     };
     integer::write(to_type, to, at, bits);
 }
 
-fn to_integer(real: f32, dtype: DType, overflow: Overflow) -> i64 {
+fn to_integer(real: f64, dtype: DType, overflow: Overflow) -> i64 {
     const WHOLE_TURN: f64 = 18_446_744_073_709_551_616.0;
     match overflow {
         Overflow::Saturate if real.is_nan() => integer::range(dtype)[1],
-        Overflow::Saturate => integer::saturate(dtype, real.into()),
+        Overflow::Saturate => integer::saturate(dtype, real),
         Overflow::Wrap => {
-            let size = f64::from(real.abs());
+            let size = real.abs();
             let low_bits = (size - (size / WHOLE_TURN).floor() * WHOLE_TURN) as u64 as i64;
             if real < 0.0 { low_bits.wrapping_neg() } else { low_bits }
         }
@@ -98,7 +108,7 @@ fn truncate(from: &[u8], dtype: DType, overflow: Overflow, to: &mut [u8]) {
             if reals.abs().less(k!(2_147_483_648.0)).to_bytes().top_bits() == u16::MAX {
                 return reals.to_i32().max(min).min(max);
             }
-            bits.zip(bits, |bits, _| to_integer(f32::from_bits(bits as u32), dtype, overflow) as i32)
+            bits.zip(bits, |bits, _| to_integer(f32::from_bits(bits as u32).into(), dtype, overflow) as i32)
         })
     });
 }

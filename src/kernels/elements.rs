@@ -27,7 +27,9 @@ impl Elements<'_> {
 
     fn any_integer(&self, at: usize) -> i64 {
         match self.dtype {
-            F32 | F16 => Some(self.float(at)).filter(|value| !value.is_nan()).map_or(i64::MIN, |value| value as i64),
+            F32 | F16 | F64 => {
+                Some(self.number(at)).filter(|value| !value.is_nan()).map_or(i64::MIN, |value| value as i64)
+            }
             Bool | U8 => self.bytes[at].into(),
             I8 => (self.bytes[at] as i8).into(),
             I16 => i16::from_ne_bytes(self.raw(at)).into(),
@@ -46,6 +48,7 @@ impl Elements<'_> {
     pub fn number(&self, at: usize) -> f64 {
         match self.dtype {
             F32 | F16 => self.float(at).into(),
+            F64 => f64::from_ne_bytes(self.raw(at)),
             U64 => self.integer(at) as u64 as f64,
             _ => self.integer(at) as f64,
         }
@@ -54,9 +57,9 @@ impl Elements<'_> {
     /// An integer that is ordered as the element is. Both zeros give 0, and every NaN comes after infinity.
     pub fn rank(&self, at: usize) -> i64 {
         match self.dtype {
-            F32 | F16 => {
-                let value = self.float(at);
-                let magnitude = i64::from(value.abs().to_bits().min(f32::INFINITY.to_bits() + 1));
+            F32 | F16 | F64 => {
+                let value = self.number(at);
+                let magnitude = value.abs().to_bits().min(f64::INFINITY.to_bits() + 1) as i64;
                 if value < 0.0 { -magnitude } else { magnitude }
             }
             U64 => self.integer(at) ^ i64::MIN,

@@ -4,7 +4,7 @@
 
 use super::binary::{Function, of_integers};
 use super::copy::copy_bytes;
-use super::{cast, integer};
+use super::{cast, double, integer};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, I32x4, U8x16};
 use crate::tensor::DType;
@@ -279,6 +279,9 @@ impl FlatFold<'_> {
 
     fn integers(&self, function: Function, dtype: DType, to: &mut [u8]) {
         let identity = match function {
+            Function::Maximum if dtype == DType::F64 => double::to_bits(f64::NEG_INFINITY),
+            Function::Minimum if dtype == DType::F64 => double::to_bits(f64::INFINITY),
+            Function::Mul if dtype == DType::F64 => double::to_bits(1.0),
             Function::Maximum => integer::range(dtype)[0],
             Function::Minimum => integer::range(dtype)[1],
             _ => (function == Function::Mul).into(),

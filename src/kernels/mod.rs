@@ -6,6 +6,7 @@ pub mod broadcast;
 pub mod cast;
 pub mod concat;
 pub mod copy;
+pub mod double;
 pub mod elements;
 pub mod fft;
 pub mod fixed_point;

@@ -6,6 +6,15 @@ use super::math::{ROUNDER, k};
 use crate::simd::{F32x4, Operand, zip};
 use crate::tensor::{DType, Quant};
 
+/// Where a value goes that lies halfway between two steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ties {
+    /// As in LiteRT.
+    AwayFromZero,
+    /// As in ONNX, to an even number of steps from the zero point. Only for results of 8 or 16 bits.
+    ToEven,
+}
+
 /// The stored value nearest to `real`. Ties go away from zero.
 pub fn quantize_one(real: f32, dtype: DType, quant: Quant) -> i32 {
     let steps = f64::from(real / quant.scale);
@@ -13,7 +22,7 @@ pub fn quantize_one(real: f32, dtype: DType, quant: Quant) -> i32 {
 }
 
 /// Like `quantize_one` on each float of `from`; NaN gives the zero point. `words` has 4 bytes for each, and is spoiled.
-pub fn quantize(from: Operand, words: &mut [u8], dtype: DType, quant: Quant, to: &mut [u8]) {
+pub fn quantize(from: Operand, words: &mut [u8], dtype: DType, quant: Quant, ties: Ties, to: &mut [u8]) {
     if dtype == DType::I32 {
         let reals: &[f32] = bytemuck::cast_slice(if let Operand::Values(from) = from { from } else { words });
         let real = |at: usize| if reals[at].is_nan() { 0.0 } else { reals[at] };
@@ -28,7 +37,11 @@ pub fn quantize(from: Operand, words: &mut [u8], dtype: DType, quant: Quant, to:
         lanes.floats::<false>(|real, _| {
             let steps = real / scale;
             let steps = F32x4::from_bits(steps.at_least(min).at_most(max).to_bits() & steps.equal(steps));
-            (steps + k!(0.5f32.next_down()).times_sign(steps)).trunc() + rounder
+            let whole = match ties {
+                Ties::AwayFromZero => (steps + k!(0.5f32.next_down()).times_sign(steps)).trunc(),
+                Ties::ToEven => steps.round_ties_even(),
+            };
+            whole + rounder
         });
     });
     narrow(words, dtype, to);

@@ -1,7 +1,7 @@
 //! Functions of one element.
 
-use super::integer;
 use super::math::{self, if_less, k};
+use super::{double, integer};
 use crate::simd::{F32x4, I32x4, Lanes, Operand, zip};
 use crate::tensor::DType;
 
@@ -172,6 +172,12 @@ pub fn integers(function: Function, params: [f32; 2], dtype: DType, from: &[u8],
             Square => x.wrapping_mul(x),
             _ => x,
         }
+    });
+}
+
+pub fn doubles(function: Function, params: [f32; 2], from: &[f64], to: &mut [u8]) {
+    integer::fill(if function.gives_bool() { DType::Bool } else { DType::F64 }, to, &|at| {
+        double::to_bits(double::unary(function, params, from[at]).expect("`infer` checked it"))
     });
 }
 

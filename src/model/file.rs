@@ -177,16 +177,26 @@ impl FileRange {
 
     /// The first `count` elements. If several share a byte, the lowest bits come first, and each is given a byte.
     pub fn read_elements(&self, dtype: DType, count: usize, packed_bits: Option<usize>) -> Result<Buffer> {
+        FileRange::decode(dtype, count, packed_bits, &mut |to| self.reader.read(self.bytes.start, to))
+    }
+
+    /// Like `read_elements`, from the bytes that `fill` writes.
+    pub fn decode(
+        dtype: DType,
+        count: usize,
+        packed_bits: Option<usize>,
+        fill: &mut dyn FnMut(&mut [u8]) -> Result<()>,
+    ) -> Result<Buffer> {
         let mut values = Buffer::new(count.saturating_mul(dtype.size()))?;
         let Some(bits) = packed_bits else {
-            self.reader.read(self.bytes.start, &mut values)?;
+            fill(&mut values)?;
             if dtype == DType::Bool {
                 values.iter_mut().for_each(|value| *value = (*value).min(1));
             }
             return Ok(values);
         };
         let per_byte = 8 / bits;
-        self.reader.read(self.bytes.start, &mut values[..count.div_ceil(per_byte)])?;
+        fill(&mut values[..count.div_ceil(per_byte)])?;
         // From the end, so that no byte is overwritten before it is read.
         for at in (0..count).rev() {
             let top = values[at / per_byte] << (8 - bits - at % per_byte * bits);

@@ -7,7 +7,7 @@ use crate::kernels::integer;
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
 
-/// Drops `axis`. Takes float32, any integer or bool. The first of equals wins; a NaN wins only in the first place.
+/// Drops `axis`. Takes float32, float64, any integer or bool. The first of equals wins; a NaN wins only in the first place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ArgMax {
     pub axis: usize,

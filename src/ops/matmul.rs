@@ -10,8 +10,10 @@ use crate::kernels::product::geometry::Geometry;
 use crate::kernels::product::panels::{Element, Extent, Panels};
 use crate::tensor::{DType, Shape, TensorType};
 use crate::{ensure, pool};
+use bytemuck::Pod;
 
-/// Inputs: `[..., m, k]`, `[..., k, n]`, and the epilogue's. Batches broadcast. Two int32 inputs give int32.
+/// Inputs: `[..., m, k]`, `[..., k, n]`, and the epilogue's. Batches broadcast. Wide integers and float64
+/// give their own type, and take no epilogue.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MatMul {
     /// Whether the second input is `[..., n, k]`.
@@ -57,27 +59,34 @@ impl MatMul {
         (Geometry::matrix(rows, depth.len), conversion, panels)
     }
 
-    /// Exact, and wrapping. No model spends its time here.
-    fn multiply_int32(&self, a: Input, b: Input, y: &mut Output) {
+    /// Exact, and wrapping, for integers. No model spends its time here.
+    fn multiply_plainly<T: Pod + Send + Sync>(
+        &self,
+        a: Input,
+        b: Input,
+        y: &mut Output,
+        add_product: fn(T, T, T) -> T,
+    ) {
         let [depth, columns] = self.extents(b.ty);
         let [rows, _] = split(&a.ty.shape).1;
         let shape = y.ty.shape;
-        pool::for_rows(y.values::<i32>(), columns.len, depth.len * columns.len, &|first, out| {
+        pool::for_rows(y.values::<T>(), columns.len, depth.len * columns.len, &|first, out| {
             for (row, out) in (first..).zip(out.chunks_exact_mut(columns.len)) {
                 let left = (matrix_index(&a.ty.shape, &shape, row / rows) * rows + row % rows) * depth.len;
-                let right =
-                    &b.values::<i32>()[matrix_index(&b.ty.shape, &shape, row / rows) * depth.len * columns.len..];
-                out.fill(0);
-                for (step, &factor) in a.values::<i32>()[left..][..depth.len].iter().enumerate() {
-                    for (sum, &weight) in
-                        out.iter_mut().zip(right[step * depth.stride..].iter().step_by(columns.stride))
-                    {
-                        *sum = sum.wrapping_add(factor.wrapping_mul(weight));
-                    }
+                let right = &b.values::<T>()[matrix_index(&b.ty.shape, &shape, row / rows) * depth.len * columns.len..];
+                out.fill(T::zeroed());
+                for (step, &factor) in a.values::<T>()[left..][..depth.len].iter().enumerate() {
+                    let weights = right[step * depth.stride..].iter().step_by(columns.stride);
+                    out.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum = add_product(*sum, factor, weight));
                 }
             }
         });
     }
+}
+
+/// Whether no tile multiplies this type.
+fn is_plain(dtype: DType) -> bool {
+    matches!(dtype, DType::I32 | DType::U32 | DType::I64 | DType::U64 | DType::F64)
 }
 
 impl Operator for MatMul {
@@ -93,14 +102,14 @@ impl Operator for MatMul {
         );
         let batch = Shape::new(a_batch)?.broadcast(&Shape::new(split(&b.shape).0)?)?;
         let dims = [&batch[..], &[rows, columns.len]].concat();
-        if (a.dtype, b.dtype, inputs.len()) == (DType::I32, DType::I32, 2) && self.epilogue == Epilogue::default() {
-            return Ok(vec![TensorType::new(DType::I32, &dims)?]);
+        if is_plain(a.dtype) && a.dtype == b.dtype && inputs.len() == 2 && self.epilogue == Epilogue::default() {
+            return Ok(vec![TensorType::new(a.dtype, &dims)?]);
         }
         Ok(vec![self.epilogue.infer(inputs, &dims)?])
     }
 
     fn pack(&self, inputs: &[TensorType], index: usize) -> Option<Packing> {
-        (index == 1 && inputs[1].dtype != DType::I32).then(|| Packing::Panels(self.lower(&inputs[0], &inputs[1]).2))
+        (index == 1 && !is_plain(inputs[1].dtype)).then(|| Packing::Panels(self.lower(&inputs[0], &inputs[1]).2))
     }
 
     fn work(&self, inputs: &[TensorType], outputs: &[TensorType]) -> u64 {
@@ -114,7 +123,7 @@ impl Operator for MatMul {
         outputs: &[TensorType],
     ) -> Result<Option<Box<dyn Prepared>>> {
         let [a, b] = factors(inputs)?;
-        if a.dtype == DType::I32 {
+        if is_plain(a.dtype) {
             return Ok(None);
         }
         let (geometry, conversion, panels) = self.lower(a, b);
@@ -130,9 +139,16 @@ impl Operator for MatMul {
         }))
     }
 
-    /// Only int32 is not prepared.
+    /// Only the types that no tile multiplies are not prepared.
     fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
-        self.multiply_int32(inputs[0], inputs[1], &mut outputs[0]);
+        let (a, b, y) = (inputs[0], inputs[1], &mut outputs[0]);
+        match a.ty.dtype {
+            DType::F64 => self.multiply_plainly::<f64>(a, b, y, |sum, a, b| sum + a * b),
+            DType::I64 | DType::U64 => {
+                self.multiply_plainly::<i64>(a, b, y, |sum, a, b| sum.wrapping_add(a.wrapping_mul(b)))
+            }
+            _ => self.multiply_plainly::<i32>(a, b, y, |sum, a, b| sum.wrapping_add(a.wrapping_mul(b))),
+        }
         Ok(())
     }
 }

@@ -20,6 +20,7 @@ pub mod dynamic_slice;
 pub mod epilogue;
 pub mod fft;
 pub mod gather;
+pub mod gru;
 pub mod lookup;
 pub mod lrn;
 pub mod matmul;
@@ -37,6 +38,7 @@ pub mod recur;
 pub mod reduce;
 pub mod reinterpret;
 pub mod resize;
+pub mod sample;
 pub mod scan;
 pub mod scatter;
 pub mod search;
@@ -105,6 +107,7 @@ operators! {
     fft::Fft,
     gather::Gather,
     gather::GatherNd,
+    gru::Gru,
     lookup::Lookup,
     lrn::Lrn,
     matmul::MatMul,
@@ -126,6 +129,9 @@ operators! {
     reduce::Reduce,
     reinterpret::Reinterpret,
     resize::Resize,
+    sample::GridSample,
+    sample::Resample,
+    sample::RoiAlign,
     scan::Scan,
     scatter::Scatter,
     search::SearchSorted,

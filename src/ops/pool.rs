@@ -7,7 +7,7 @@ use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
 use crate::kernels::fold::{Fold, MAX_FLAT_TAPS, Taps, for_channels};
 use crate::kernels::integer::sign_flip;
-use crate::kernels::quantize::{quantize, quantize_one};
+use crate::kernels::quantize::{Ties, quantize, quantize_one};
 use crate::kernels::{binary, unary};
 use crate::simd::{Operand, U8x16, zip};
 use crate::tensor::{DType, Quant, TensorType};
@@ -168,7 +168,7 @@ fn average_bytes(ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare:
         let from = &from[block * BLOCK..];
         let sums = cast_slice_mut(&mut sums[..to.len()]);
         Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
-        quantize(Operand::Target, sums, dtype, divisor, to);
+        quantize(Operand::Target, sums, dtype, divisor, Ties::AwayFromZero, to);
     }
 }
 

@@ -5,6 +5,7 @@ use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::error::Result;
 use crate::kernels::cast::{for_blocks, to_floats};
 use crate::kernels::integer;
+pub use crate::kernels::quantize::Ties;
 use crate::kernels::quantize::quantize;
 use crate::kernels::quantized_binary::QuantizedBinary;
 use crate::simd::Operand;
@@ -16,6 +17,7 @@ use crate::{bail, ensure, pool};
 pub struct Quantize {
     pub to: DType,
     pub quant: Quant,
+    pub ties: Ties,
 }
 
 /// Gives the real values of a quantized tensor, as float32.
@@ -69,7 +71,7 @@ impl Operator for Quantize {
                 to_floats(from, dtype, quant.zero_point, quant.scale, words);
                 Operand::Target
             });
-            quantize(reals, words, self.to, self.quant, to);
+            quantize(reals, words, self.to, self.quant, self.ties, to);
         });
         Ok(())
     }

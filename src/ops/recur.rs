@@ -1,7 +1,7 @@
 //! The steps of a recurrent layer that must come one after another: all but the products with its input.
 
 use super::epilogue::Hybrid;
-use super::unary::{Function, Unary};
+use super::unary::Unary;
 use super::{Input, Operator, Output, arity, expect_dtype};
 use crate::ensure;
 use crate::error::Result;
@@ -30,6 +30,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recur {
     pub gates: usize,
+    pub gate_activation: Unary,
     pub activation: Unary,
     /// Bounds on the size of a cell and of a projected output.
     pub clips: [f32; 2],
@@ -75,7 +76,7 @@ fn scratch_sizes(weights: &TensorType) -> Scratch<usize> {
 }
 
 /// The pack of a matrix with a row for each value of its product, unless it is empty.
-fn panels(matrix: &TensorType) -> Option<Panels> {
+pub(super) fn panels(matrix: &TensorType) -> Option<Panels> {
     let [rows, depth] = *matrix.shape.first_chunk().filter(|_| matrix.count() > 0)?;
     let columns = Extent { len: rows, stride: depth };
     Some(Panels::matrices(Element::of(matrix), Arithmetic::Float, 1, Extent { len: depth, stride: 1 }, columns))
@@ -188,7 +189,7 @@ impl Recur {
             hidden.copy_from_slice(gates);
             return floats_in_place(function, params, hidden);
         }
-        let open = |index: usize, gates: &mut [f32], state: &[f32], function: Function| {
+        let open = |index: usize, gates: &mut [f32], state: &[f32], Unary { function, params }| {
             let own = |input: usize| inputs[input].values::<f32>().get(index * cells..).unwrap_or_default();
             let gate = &mut gates[index * cells..][..cells];
             gate.iter_mut()
@@ -203,14 +204,14 @@ impl Recur {
             floats_in_place(function, params, gate);
         };
         let forget = self.gates - 3;
-        (0..=forget).for_each(|index| open(index, gates, state, Function::Sigmoid));
-        open(forget + 1, gates, state, function);
+        (0..=forget).for_each(|index| open(index, gates, state, self.gate_activation));
+        open(forget + 1, gates, state, self.activation);
         for (at, cell) in state.iter_mut().enumerate() {
             let kept = gates[forget * cells + at];
             let new = gates[(forget + 1) * cells + at];
             *cell = clip(*cell * kept + new * if forget == 0 { 1.0 - kept } else { gates[at] }, self.clips[0]);
         }
-        open(forget + 2, gates, state, Function::Sigmoid);
+        open(forget + 2, gates, state, self.gate_activation);
         hidden.copy_from_slice(state);
         floats_in_place(function, params, hidden);
         hidden.iter_mut().zip(&gates[(forget + 2) * cells..]).for_each(|(hidden, gate)| *hidden *= gate);

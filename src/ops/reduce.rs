@@ -6,7 +6,7 @@ use super::{Input, Named, Operator, Output, arity};
 use crate::ensure;
 use crate::error::Result;
 use crate::kernels::fold::{Fold, Taps, for_channels};
-use crate::kernels::quantize::quantize;
+use crate::kernels::quantize::{Ties, quantize};
 use crate::kernels::{binary, cast, integer, rows};
 use crate::pool;
 use crate::simd::Operand;
@@ -27,7 +27,7 @@ crate::named_enum! {
     }
 }
 
-/// Takes float32, any integer, or bool for `All`, `Any`, `Max` and `Min`; the output has the same dtype.
+/// Takes float32, float64, any integer, or bool for `All`, `Any`, `Max` and `Min`; the output has the same dtype.
 /// An empty axis gives the function's identity.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reduce {
@@ -142,10 +142,12 @@ impl Operator for Reduce {
         if let (Some(input), Some(output)) = (x.ty.quant, self.output) {
             let quant = Quant { scale: output.scale / input.scale * divisor as f32, ..output };
             cast::for_blocks(from, DType::F32, y.bytes, dtype, &|sums, to, words| {
-                quantize(Operand::Values(sums), words, dtype, quant, to)
+                quantize(Operand::Values(sums), words, dtype, quant, Ties::AwayFromZero, to)
             });
         } else if dtype == DType::F32 && self.function == Mean {
             binary::floats_in_place(Function::Div, UNBOUNDED, y.values(), &[divisor as f32]);
+        } else if dtype == DType::F64 && self.function == Mean {
+            y.values::<f64>().iter_mut().for_each(|sum| *sum /= divisor as f64);
         } else if dtype == DType::Bool && x.ty.count() == 0 {
             y.bytes.fill(matches!(self.function, All | Min).into());
         } else if matches!(self.function, All | Any) {

@@ -3,12 +3,12 @@
 use super::{Input, Operator, Output, arity};
 use crate::error::Result;
 use crate::kernels::binary::{self, Function, UNBOUNDED};
-use crate::kernels::integer;
+use crate::kernels::{double, integer};
 use crate::simd::Operand;
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
 
-/// Takes float32 or any integer.
+/// Takes float32, float64 or any integer.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scan {
     pub product: bool,
@@ -26,7 +26,11 @@ impl Scan {
         let start = |step: usize| if self.reverse { len - 1 - step } else { step } * row_bytes;
         let first = &mut to[start(0)..][..row_bytes];
         if self.exclusive {
-            let one = if dtype == DType::F32 { 1f32.to_bits().into() } else { 1 };
+            let one = match dtype {
+                DType::F32 => 1f32.to_bits().into(),
+                DType::F64 => double::to_bits(1.0),
+                _ => 1,
+            };
             integer::fill(dtype, first, &|_| i64::from(self.product) * one);
         } else {
             first.copy_from_slice(&from[start(0)..][..row_bytes]);
@@ -56,7 +60,12 @@ impl Scan {
 impl Operator for Scan {
     fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
         let [x] = arity(inputs)?;
-        ensure!(x.dtype == DType::F32 || x.dtype.is_integer(), Unsupported, "Scan does not take {}", x.dtype);
+        ensure!(
+            matches!(x.dtype, DType::F32 | DType::F64) || x.dtype.is_integer(),
+            Unsupported,
+            "Scan does not take {}",
+            x.dtype
+        );
         x.shape.axis(self.axis as i64)?;
         Ok(vec![x.with_dtype(x.dtype)])
     }

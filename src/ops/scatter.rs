@@ -4,8 +4,10 @@ use super::indices::{out_of_range, slices_at};
 use super::{Input, Operator, Output, arity};
 use crate::ensure;
 use crate::error::Result;
+use crate::kernels::binary::{Function, of_integers};
 use crate::kernels::copy::fill_bytes;
 use crate::kernels::elements::Elements;
+use crate::kernels::integer;
 use crate::kernels::runs::{copy_all, copy_run};
 use crate::simd::F32x4;
 use crate::tensor::{DType, TensorType};
@@ -51,7 +53,7 @@ impl Operator for Scatter {
             InvalidInput,
             "the updates to {base} at {indices} must be {slices}, but are {updates}"
         );
-        let calculates = !matches!(base.dtype, DType::F16 | DType::U64 | DType::Complex64);
+        let calculates = !matches!(base.dtype, DType::F16 | DType::Complex64);
         ensure!(calculates || self.combine == Combine::Replace, Unsupported, "updates to {base} cannot be combined");
         Ok(vec![*base])
     }
@@ -109,7 +111,7 @@ impl Scatter {
             Combine::Replace if from.bytes.len() == to.len() => copy_run(from.bytes, to),
             Combine::Replace => fill_bytes(from.bytes, to),
             combine if from.dtype == DType::F32 => combine_floats(combine, cast_slice(from.bytes), cast_slice_mut(to)),
-            combine => combine_integers(combine, from, to),
+            combine => combine_singly(combine, from, to),
         }
     }
 }
@@ -134,16 +136,16 @@ fn combine_floats(combine: Combine, mut from: &[f32], mut to: &mut [f32]) {
     }
 }
 
-fn combine_integers(combine: Combine, from: Elements, to: &mut [u8]) {
-    for (to, at) in to.chunks_exact_mut(from.dtype.size()).zip((0..from.count()).cycle()) {
-        let old = Elements { bytes: to, ..from }.integer(0);
-        let update = from.integer(at);
-        let new = match combine {
-            Combine::Add if from.dtype != DType::Bool => old.wrapping_add(update),
-            Combine::Mul => old.wrapping_mul(update),
-            Combine::Min => old.min(update),
-            _ => old.max(update),
-        };
+fn combine_singly(combine: Combine, from: Elements, to: &mut [u8]) {
+    let Elements { dtype, bytes } = from;
+    let function = match combine {
+        Combine::Add if dtype != DType::Bool => Function::Add,
+        Combine::Mul => Function::Mul,
+        Combine::Min => Function::Minimum,
+        _ => Function::Maximum,
+    };
+    for (to, at) in to.chunks_exact_mut(dtype.size()).zip((0..from.count()).cycle()) {
+        let new = of_integers(function, dtype, integer::read(dtype, to, 0), integer::read(dtype, bytes, at));
         copy_run(&new.to_le_bytes(), to);
     }
 }

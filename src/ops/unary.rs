@@ -4,13 +4,13 @@ use super::{Input, Named, Operator, Output, arity};
 use crate::ensure;
 use crate::error::Result;
 pub use crate::kernels::unary::Function;
-use crate::kernels::{cast, unary};
+use crate::kernels::{cast, double, unary};
 use crate::pool;
 use crate::simd::Operand;
 use crate::tensor::{DType, TensorType};
 use bytemuck::{cast_slice, cast_slice_mut};
 
-/// Every function but `Not` takes float32. Integers take `Abs`, `Clamp`, `Neg`, `Not`, `Sign` and `Square`, and wrap
+/// Every function but `Not` takes float32, and the common ones float64. Integers take `Abs`, `Clamp`, `Neg`, `Not`, `Sign` and `Square`, and wrap
 /// around; bool takes `Not`; complex64 takes `Abs`, which gives float32. `IsFinite`, `IsInf` and `IsNan` give bool.
 /// Quantization is ignored: see `Graph::quantized_unary`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +36,7 @@ impl Operator for Unary {
         let exists = match x.dtype {
             DType::F32 => self.function != Not,
             DType::F16 => false,
+            DType::F64 => double::unary(self.function, self.params, 0.0).is_some(),
             DType::Bool => self.function == Not,
             DType::Complex64 => self.function == Abs,
             _ => matches!(self.function, Abs | Clamp | Neg | Not | Sign | Square),
@@ -68,6 +69,7 @@ impl Operator for Unary {
                 cast::narrow(words, DType::U8, to);
             }
             DType::Complex64 => unary::magnitudes(cast_slice(from), cast_slice_mut(to)),
+            DType::F64 => unary::doubles(function, params, cast_slice(from), to),
             dtype => unary::integers(function, params, dtype, from, to),
         });
         Ok(())

@@ -16,12 +16,13 @@ pub enum DType {
     U64,
     /// Two interleaved float32.
     Complex64,
+    F64,
 }
 
 use DType::*;
 
 impl DType {
-    pub const ALL: [DType; 12] = [F32, F16, Bool, I8, I16, I32, I64, U8, U16, U32, U64, Complex64];
+    pub const ALL: [DType; 13] = [F32, F16, Bool, I8, I16, I32, I64, U8, U16, U32, U64, Complex64, F64];
 
     /// Bytes in one element.
     pub fn size(self) -> usize {
@@ -29,12 +30,12 @@ impl DType {
             Bool | I8 | U8 => 1,
             F16 | I16 | U16 => 2,
             F32 | I32 | U32 => 4,
-            I64 | U64 | Complex64 => 8,
+            I64 | U64 | Complex64 | F64 => 8,
         }
     }
 
     pub fn is_integer(self) -> bool {
-        !matches!(self, F32 | F16 | Bool | Complex64)
+        !matches!(self, F32 | F16 | F64 | Bool | Complex64)
     }
 
     pub fn is_signed_integer(self) -> bool {
@@ -55,6 +56,7 @@ impl DType {
             U32 => "uint32",
             U64 => "uint64",
             Complex64 => "complex64",
+            F64 => "float64",
         }
     }
 }

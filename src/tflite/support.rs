@@ -19,12 +19,12 @@ pub const C64: Types = plain(DType::Complex64);
 pub const I32: Types = plain(DType::I32);
 pub const I64: Types = plain(DType::I64);
 pub const BYTES: Types = plain(DType::I8) | plain(DType::U8);
-pub const INT: Types = ((1 << DType::ALL.len()) - 1) & !(F32 | F16 | BOOL | C64);
+pub const INT: Types = ((1 << DType::ALL.len()) - 1) & !(F32 | F16 | BOOL | C64 | plain(DType::F64));
 pub const QI8: Types = 1 << DType::ALL.len();
 pub const Q8: Types = QI8 | QI8 << 1;
 pub const Q16: Types = QI8 << 2;
 pub const Q: Types = Q8 | Q16;
-pub const ANY: Types = (Q16 << 1) - 1;
+pub const ANY: Types = F32 | F16 | BOOL | C64 | INT | Q;
 
 pub fn kind(ty: &TensorType) -> Types {
     let quantized = QUANTIZED.iter().position(|&dtype| dtype == ty.dtype && ty.quant.is_some());

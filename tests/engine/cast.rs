@@ -3,7 +3,7 @@ use crate::support::{test, *};
 use DType::*;
 use half::f16;
 use whippet::ops::cast::{Cast, Overflow};
-use whippet::ops::quantize::{Dequantize, Quantize};
+use whippet::ops::quantize::{Dequantize, Quantize, Ties};
 
 fn cast(x: &Data, to: DType, overflow: Overflow) -> Data {
     run(Cast { to, overflow }, std::slice::from_ref(x))
@@ -62,16 +62,25 @@ fn quantization_rounds_to_the_nearest_step() {
         let x = random.quantized(from, &dims);
         let (reals, case) = (run(Dequantize, std::slice::from_ref(&x)), (x.ty, to, quant));
         assert_reals(&reals, &x.reals(), 1e-7, &case);
-        assert_steps(&run(Quantize { to, quant }, &[reals]), &x.reals(), 0.51, &case);
-        assert_steps(&run(Quantize { to, quant }, std::slice::from_ref(&x)), &x.reals(), 0.8, &case);
+        assert_steps(&run(Quantize { to, quant, ties: Ties::AwayFromZero }, &[reals]), &x.reals(), 0.51, &case);
+        assert_steps(
+            &run(Quantize { to, quant, ties: Ties::AwayFromZero }, std::slice::from_ref(&x)),
+            &x.reals(),
+            0.8,
+            &case,
+        );
     });
     let x = Data::new(F32, &[7], &[0.25, -0.25, 0.75, 0.25f32.next_down(), f32::NAN, 1e30, f32::NEG_INFINITY]);
     for to in [I8, I16, I32] {
-        let got = run(Quantize { to, quant: Quant { scale: 0.5, zero_point: 3 } }, std::slice::from_ref(&x));
+        let got = run(
+            Quantize { to, quant: Quant { scale: 0.5, zero_point: 3 }, ties: Ties::AwayFromZero },
+            std::slice::from_ref(&x),
+        );
         assert_eq!(got.integers(), [4, 2, 5, 3, 3, limits(to)[1], limits(to)[0]]);
     }
     let signed = Data::of_integers(I8, &[256], -128..128).quantized(0.3, -5);
-    let unsigned = run(Quantize { to: U8, quant: Quant { scale: 0.3, zero_point: 123 } }, &[signed]);
+    let unsigned =
+        run(Quantize { to: U8, quant: Quant { scale: 0.3, zero_point: 123 }, ties: Ties::AwayFromZero }, &[signed]);
     assert_eq!(unsigned.integers(), (0..256).collect::<Vec<_>>());
     assert_fails(run_all(Dequantize, &[unsigned.quantized(0.3, 256)]), Kind::InvalidInput, "zero point 256");
 }

@@ -8,6 +8,7 @@ use super::geometry::Geometry;
 use super::panels::{Panels, run_bytes};
 use super::{Operands, ROW_MULTIPLE, first_part};
 use crate::error::Result;
+use crate::kernels::copy::fill_bytes;
 use crate::kernels::scratch::{self, size};
 use crate::memory::{Buffer, Grid, MatrixMut};
 use crate::pool;
@@ -180,6 +181,9 @@ impl<'a> Task<'a> {
         scratch: &'a mut [u8],
     ) -> Self {
         let parts = convolution.scratch.cut(scratch);
+        if convolution.conversion.kind == DataKind::Ranged {
+            fill_bytes(&operands.quant.scale.to_ne_bytes(), parts.row_scales);
+        }
         Task {
             convolution,
             operands,
@@ -207,7 +211,10 @@ impl<'a> Task<'a> {
         while done < out.rows() {
             let [image, matrix] = batches((first_pixel + done) / pixels);
             let image = &data[image * image_bytes..][..image_bytes];
-            let quant = conversion.quant(if per_pixel { &image[..0] } else { image });
+            let quant = match conversion.kind {
+                DataKind::Dynamic { per_pixel: false, .. } => conversion.quant(image),
+                _ => self.operands.quant,
+            };
             let mut pixel = (first_pixel + done) % pixels;
             let end = pixels.min(pixel + out.rows() - done);
             while pixel < end {
@@ -294,7 +301,8 @@ impl<'a> Task<'a> {
             let to = Destination {
                 first_column: first_entry + column,
                 row_terms: self.row_terms,
-                row_scales: matches!(conversion.kind, DataKind::Dynamic { .. }).then_some(self.row_scales),
+                row_scales: matches!(conversion.kind, DataKind::Dynamic { .. } | DataKind::Ranged)
+                    .then_some(self.row_scales),
                 ..Destination::new(&self.out_rows, tile, [self.next_pixel, column], out.stride())
             };
             Gemm {

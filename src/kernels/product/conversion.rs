@@ -23,6 +23,8 @@ pub enum DataKind {
         asymmetric: bool,
         per_pixel: bool,
     },
+    /// Floats to quantize as they come, all by the range of the whole tensor. For one run they are much like `Bytes`.
+    Ranged,
 }
 
 impl DataKind {
@@ -45,6 +47,10 @@ impl DataKind {
 pub struct DataQuant {
     pub scale: f32,
     pub zero_point: u8,
+}
+
+impl DataQuant {
+    pub const NONE: DataQuant = DataQuant { scale: 1.0, zero_point: 0 };
 }
 
 /// From a kind of data to what this processor's tiles read.
@@ -73,7 +79,7 @@ impl Conversion {
         match self.kind {
             DataKind::Floats => true,
             DataKind::Bytes { flip, .. } => self.arithmetic == Arithmetic::Quads && flip == self.shift,
-            DataKind::Dynamic { .. } => false,
+            DataKind::Dynamic { .. } | DataKind::Ranged => false,
         }
     }
 
@@ -82,12 +88,13 @@ impl Conversion {
         i32::from(quant.zero_point) - i32::from(self.shift)
     }
 
-    /// The quantization of `values`. Only dynamic data looks at them.
+    /// The quantization of `values`. Only data that is quantized as it comes looks at them.
     pub fn quant(&self, values: &[u8]) -> DataQuant {
         match self.kind {
-            DataKind::Floats => DataQuant { scale: 1.0, zero_point: 0 },
+            DataKind::Floats => DataQuant::NONE,
             DataKind::Bytes { zero_point, .. } => DataQuant { scale: 1.0, zero_point },
             DataKind::Dynamic { asymmetric, .. } => dynamic_quant(cast_slice(values), asymmetric),
+            DataKind::Ranged => dynamic_quant(cast_slice(values), true),
         }
     }
 
@@ -110,7 +117,7 @@ impl Conversion {
                     by_blocks(from, to, |bytes| (U8x16::load(bytes) ^ flip ^ shift).to_array());
                 }
             }
-            DataKind::Dynamic { .. } => {
+            DataKind::Dynamic { .. } | DataKind::Ranged => {
                 let inverse = F32x4::splat(1.0 / quant.scale);
                 let offset = F32x4::splat(ROUNDER + f32::from(quant.zero_point));
                 let rounder = F32x4::splat(ROUNDER).to_bits();
@@ -168,7 +175,7 @@ pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
         .fold(a.wrapping_add(b).wrapping_add(c).wrapping_add(d), |sum, &byte| sum.wrapping_add((byte ^ flip).into()))
 }
 
-/// LiteRT's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.
+/// LiteRT's and ONNX's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.
 fn dynamic_quant(values: &[f32], asymmetric: bool) -> DataQuant {
     let zero = F32x4::splat(0.0);
     let (mut low, mut high, mut poison) = (zero, zero, zero);

@@ -91,7 +91,7 @@ pub struct StripExpansion<'a> {
 impl StripExpansion<'_> {
     /// Writes up to sixteen channels to a plane whose padding is zero, and leaves it so.
     pub fn fill(&mut self, channels: Range<usize>, plane: &mut [Pixel]) {
-        let Operands { weights, tile, sweep } = self.operands;
+        let Operands { weights, tile, sweep, .. } = self.operands;
         let mut out = MatrixMut::new(plane, 1);
         let to = Destination::new(&self.plane_rows, tile, [0, channels.start], out.stride());
         Gemm {

@@ -15,6 +15,7 @@ pub mod winograd;
 
 use crate::memory::MatrixMut;
 use crate::ukernel::TileEpilogue;
+use conversion::DataQuant;
 
 /// Rows are cut at multiples of this, which both heights of tile divide.
 const ROW_MULTIPLE: usize = 12;
@@ -27,6 +28,8 @@ pub type Sweep<'a> = dyn Fn(usize, usize, &mut MatrixMut) + Sync + 'a;
 pub struct Operands<'a> {
     /// The pack.
     pub weights: &'a [u8],
+    /// That of all the data, unless it is `Dynamic`.
+    pub quant: DataQuant,
     /// The head of the epilogue.
     pub tile: TileEpilogue<'a>,
     /// The rest of the epilogue, for each block while it is in cache.

@@ -89,12 +89,17 @@ crate::named_enum! {
         Symmetric,
         /// Each row, or each image, is quantized to int8 with a zero point.
         Asymmetric,
+        /// The whole tensor is quantized to 8 bits with a zero point. The weights may have one too.
+        PerTensor,
     }
 }
 
 impl Hybrid {
     /// How the data reaches the tiles.
     pub(super) fn conversion(self, data: &TensorType, weights: &TensorType, per_pixel: bool) -> Conversion {
+        if self == Hybrid::PerTensor && data.dtype == DType::F32 && weights.dtype != DType::F32 {
+            return Conversion::new(DataKind::Ranged);
+        }
         let is_symmetric = weights.dtype == DType::I8 && weights.quant.is_none_or(|quant| quant.zero_point == 0);
         if data.dtype == DType::F32 && is_symmetric && self != Hybrid::Widen {
             return Conversion::new(DataKind::Dynamic { asymmetric: self == Hybrid::Asymmetric, per_pixel });

@@ -6,7 +6,7 @@ use super::sweep::{PreparedStage, Spread};
 use super::vectors::{Vector, ZeroPoints};
 use crate::error::Result;
 use crate::kernels::product::Operands;
-use crate::kernels::product::conversion::{Conversion, DataKind};
+use crate::kernels::product::conversion::{Conversion, DataKind, DataQuant};
 use crate::kernels::product::panels::Panels;
 use crate::kernels::scratch::{self, size};
 use crate::memory::{Buffer, MatrixMut};
@@ -95,7 +95,8 @@ impl PreparedEpilogue {
         };
         let sources = head.vectors().filter_map(Vector::input);
         // A single run knows no constants, and so is spared the allocation.
-        let is_constant = sources.chain([weights]).all(|index| constants(index).is_some());
+        let is_constant = sources.chain([weights]).all(|index| constants(index).is_some())
+            && zero_points.is_none_or(|zero_points| zero_points.conversion.kind != DataKind::Ranged);
         let mut prepared = PreparedEpilogue {
             weights,
             channels,
@@ -109,7 +110,8 @@ impl PreparedEpilogue {
         };
         if is_constant {
             let mut vectors = Buffer::new(prepared.scratch())?;
-            prepared.has_unfit_slopes = prepared.fill(&|index| constants(index).unwrap_or_default(), &mut vectors);
+            prepared.has_unfit_slopes =
+                prepared.fill(&|index| constants(index).unwrap_or_default(), prepared.quant(&[]), &mut vectors);
             prepared.vectors = Some(vectors);
         }
         Ok(prepared)
@@ -121,14 +123,22 @@ impl PreparedEpilogue {
         if self.vectors.is_some() { 0 } else { size(&[count, self.vector_bytes]) }
     }
 
+    /// See `Operands::quant`.
+    fn quant(&self, data: &[u8]) -> DataQuant {
+        match self.zero_points.map(|zero_points| zero_points.conversion) {
+            None | Some(Conversion { kind: DataKind::Dynamic { .. }, .. }) => DataQuant::NONE,
+            Some(conversion) => conversion.quant(data),
+        }
+    }
+
     /// Writes the vectors, and tells whether the slopes are unfit for the tiles.
-    fn fill<'a>(&self, input: &dyn Fn(usize) -> &'a [u8], vectors: &mut [u8]) -> bool {
+    fn fill<'a>(&self, input: &dyn Fn(usize) -> &'a [u8], quant: DataQuant, vectors: &mut [u8]) -> bool {
         for (vector, to) in self.head.vectors().zip(vectors.chunks_exact_mut(self.vector_bytes)) {
             vector.fill(input, to);
         }
         if let Some(zero_points) = self.zero_points {
             let (others, terms) = vectors.split_at_mut(vectors.len() - self.vector_bytes);
-            zero_points.correct(input(self.weights), &mut others[..self.vector_bytes], terms);
+            zero_points.correct(input(self.weights), quant, &mut others[..self.vector_bytes], terms);
         }
         self.head.slopes.is_some_and(|slopes| {
             let values: &[f32] = cast_slice(&vectors[(1 + 2 * self.head.affine.len()) * self.vector_bytes..]);
@@ -138,11 +148,12 @@ impl PreparedEpilogue {
 
     /// Calls `run` with one run's operands, and with what is left of the scratch.
     pub fn bind(&self, inputs: &[Input], mut scratch: &mut [u8], run: &mut dyn FnMut(Operands, &mut [u8])) {
+        let quant = self.quant(inputs[0].bytes);
         let (vectors, has_unfit_slopes): (&[u8], bool) = match &self.vectors {
             Some(vectors) => (vectors, self.has_unfit_slopes),
             None => {
                 let vectors = scratch::take(&mut scratch, self.scratch());
-                let has_unfit_slopes = self.fill(&|index| inputs[index].bytes, vectors);
+                let has_unfit_slopes = self.fill(&|index| inputs[index].bytes, quant, vectors);
                 (vectors, has_unfit_slopes)
             }
         };
@@ -169,6 +180,6 @@ impl PreparedEpilogue {
             swept.iter().for_each(|stage| stage.sweep(inputs, [pixel, channel], row, block));
         };
         let weights = inputs[self.weights].bytes;
-        run(Operands { weights, tile, sweep: if swept.is_empty() { None } else { Some(&sweep) } }, scratch);
+        run(Operands { weights, quant, tile, sweep: if swept.is_empty() { None } else { Some(&sweep) } }, scratch);
     }
 }

@@ -1,7 +1,7 @@
 //! The vectors, with an entry for each column, that the head of an epilogue reads.
 
 use crate::kernels::copy::{copy_bytes, fill_bytes};
-use crate::kernels::product::conversion::{Conversion, DataKind};
+use crate::kernels::product::conversion::{Conversion, DataKind, DataQuant};
 use crate::kernels::product::panels::Panels;
 use crate::simd::{F32x4, I32x4};
 use crate::ukernel::Arithmetic;
@@ -75,13 +75,13 @@ impl ZeroPoints {
 
     /// Adds what is the same for every row to `start`, and writes what a row's term is multiplied by in each column:
     /// the column's sum for dynamic data, otherwise the negated zero point of the weights.
-    pub fn correct(&self, packed: &[u8], start: &mut [u8], terms: &mut [u8]) {
+    pub fn correct(&self, packed: &[u8], quant: DataQuant, start: &mut [u8], terms: &mut [u8]) {
         let ZeroPoints { conversion, panels, .. } = self;
         panels.column_sums(packed, cast_slice_mut(terms));
         if matches!(conversion.kind, DataKind::Dynamic { .. }) {
             return;
         }
-        let data_zero = I32x4::splat(conversion.zero(conversion.quant(&[])));
+        let data_zero = I32x4::splat(conversion.zero(quant));
         let weight_zero = panels.element.packed_zero_point();
         let sum_of_zeros = I32x4::splat(weight_zero.wrapping_mul((panels.runs.len * panels.depth.len) as i32));
         for (start, sums) in cast_slice_mut(start).iter_mut().zip(cast_slice(terms)) {

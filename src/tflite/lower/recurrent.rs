@@ -16,6 +16,8 @@ use crate::ops::unary::{self, Unary};
 use crate::tensor::{DType, Quant, TensorType};
 use crate::{bail, ensure};
 
+const SIGMOID: Unary = Unary { function: unary::Function::Sigmoid, params: [0.0; 2] };
+
 const NONE: usize = usize::MAX;
 
 /// Which of the node's inputs one direction of a layer uses. An LSTM's first gate may be absent.
@@ -137,7 +139,9 @@ fn run_layer(l: &mut Lowering, layer: Layer, x: Tensor, second: Option<Tensor>) 
     let clips = if lstm { [l.options.float("cell_clip"), l.options.float("proj_clip")] } else { [0.0; 2] };
     let clamp = Unary::clamp(l.clamp()?);
     let activation = l.state.activation.take().map_or(clamp, Unary::new);
-    let results = l.graph.apply_all(Recur { gates, activation, clips, hybrid, fixed: None }.into(), &inputs)?;
+    let results = l
+        .graph
+        .apply_all(Recur { gates, gate_activation: SIGMOID, activation, clips, hybrid, fixed: None }.into(), &inputs)?;
     for state in 0..=usize::from(lstm) {
         keep(l, layer.state + state, results[1 + state])?;
     }
@@ -182,7 +186,14 @@ fn integer_lstm(l: &mut Lowering, layer: Layer, x: Tensor) -> Result<Option<Tens
     let fixed = Fixed { to_gate, cell_bits, to_output, output_range: [-128, 127].map(|end| end - output.zero_point) };
     let (activation, clips) =
         (Unary::new(unary::Function::Tanh), [(l.options.float("cell_clip") / cell_scale).trunc(), 0.0]);
-    let op = Recur { gates: given.len(), activation, clips, hybrid: Hybrid::Widen, fixed: Some(Box::new(fixed)) };
+    let op = Recur {
+        gates: given.len(),
+        gate_activation: SIGMOID,
+        activation,
+        clips,
+        hybrid: Hybrid::Widen,
+        fixed: Some(Box::new(fixed)),
+    };
     let results = l.graph.apply_all(op.into(), &inputs)?;
     for (index, ty) in [last.ty, state.ty].iter().enumerate() {
         let value = from_steps(l, results[1 + index], ty)?;

@@ -84,15 +84,7 @@ pub fn strided_slice(l: &mut Lowering) -> Result<()> {
 }
 
 fn give_parts(l: &mut Lowering, x: Tensor, axis: usize, lens: &[usize]) -> Result<()> {
-    let total = lens.iter().fold(0usize, |total, &len| total.saturating_add(len));
-    ensure!(total == x.ty.shape[axis], InvalidInput, "axis {axis} of {} cannot be split into {}", x.ty, List(lens));
-    let mut start = 0;
-    for &len in lens {
-        let part = l.graph.slice(x, axis, start, len)?;
-        l.give(part)?;
-        start += len;
-    }
-    Ok(())
+    l.graph.split(x, axis, lens)?.into_iter().try_for_each(|part| l.give(part))
 }
 
 /// Here and below, the number of parts is that of the node's outputs.

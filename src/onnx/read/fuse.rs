@@ -1,0 +1,93 @@
+//! Joins the nodes in which a quantizer spells out one integer product, so that its weights are packed as they are.
+//!
+//! Only the last node of a pattern is replaced. The others go if nothing else reads them.
+
+use super::draft::{Draft, DraftNode};
+use super::order::Writers;
+use crate::onnx::attributes::Attributes;
+
+const FLOAT32: i64 = 1;
+
+struct Nodes<'a> {
+    nodes: &'a [DraftNode],
+    writers: &'a Writers,
+}
+
+pub fn fuse(draft: &mut Draft) {
+    let writers = Writers::of(draft);
+    for index in 0..draft.nodes.len() {
+        let nodes = Nodes { nodes: &draft.nodes, writers: &writers };
+        let last = &draft.nodes[index];
+        let fused = match last.name() {
+            "Mul" => nodes.dynamic_product(last),
+            "QuantizeLinear" => nodes.quantized_product(last),
+            "SequenceAt" => nodes.part_of_split(last),
+            "ConcatFromSequence" => nodes.concat(last),
+            _ => None,
+        };
+        if let Some(fused) = fused {
+            draft.nodes[index] = DraftNode { outputs: last.outputs.clone(), ..fused };
+        }
+    }
+}
+
+/// A node of another operator, with the attributes and the position of `like`.
+fn renamed(like: &DraftNode, name: &str, inputs: Vec<Option<usize>>) -> Option<DraftNode> {
+    Some(DraftNode { position: like.position, ..DraftNode::new(name, like.attributes()?.clone(), inputs, Vec::new()) })
+}
+
+impl Nodes<'_> {
+    /// The node whose first output is the node's input, if it is of that operator.
+    fn source(&self, node: &DraftNode, input: usize, name: &str) -> Option<&DraftNode> {
+        let tensor = node.input(input)?;
+        Some(&self.nodes[self.writers.get(tensor)?])
+            .filter(|source| source.name() == name && source.outputs[0] == tensor)
+    }
+
+    /// `float(product(q, weights)) * (scale * weights_scale)`, where `q` and `scale` are `x` quantized dynamically.
+    fn dynamic_product(&self, last: &DraftNode) -> Option<DraftNode> {
+        let side = (0..2).find(|&side| self.source(last, side, "Cast").is_some())?;
+        let (cast, scales) = (self.source(last, side, "Cast")?, self.source(last, 1 - side, "Mul")?);
+        let matmul = self.source(cast, 0, "MatMulInteger").map(|node| (node, "DynamicQuantizeMatMul"));
+        let (product, name) = matmul.or_else(|| Some((self.source(cast, 0, "ConvInteger")?, "DynamicQuantizeConv")))?;
+        let quantize = self.source(product, 0, "DynamicQuantizeLinear")?;
+        let &[_, scale, zero_point] = &quantize.outputs[..] else { return None };
+        let side = (0..2).find(|&side| scales.input(side) == Some(scale))?;
+        let fits = product.input(2) == Some(zero_point) && cast.attributes()?.int("to", 0) == FLOAT32;
+        let inputs = vec![quantize.input(0), product.input(1), scales.input(1 - side), product.input(3)];
+        renamed(product, name, inputs).filter(|_| fits)
+    }
+
+    /// A product whose operands are dequantized, and whose result is quantized: the QDQ form.
+    fn quantized_product(&self, last: &DraftNode) -> Option<DraftNode> {
+        let relu = self.source(last, 0, "Relu");
+        let forms = [("Conv", "QDQConv"), ("MatMul", "QDQMatMul"), ("Gemm", "QDQGemm")];
+        let with_name =
+            |(name, fused): (&str, &'static str)| Some((self.source(relu.unwrap_or(last), 0, name)?, fused));
+        let (product, name) = forms.into_iter().find_map(with_name)?;
+        let dequantized = |input: usize| self.source(product, input, "DequantizeLinear");
+        let (x, weights, bias) = (dequantized(0)?, dequantized(1)?, dequantized(2));
+        let is_plain = |node: &DraftNode| node.attributes().is_some_and(|own| !own.flag("block_size"));
+        // Without a zero point, the output's type would have to come from an attribute.
+        last.input(2).filter(|_| [x, weights, last].into_iter().all(is_plain) && bias.is_none_or(is_plain))?;
+        let mut inputs: Vec<Option<usize>> =
+            [x, weights].iter().flat_map(|node| [0, 1, 2].map(|at| node.input(at))).collect();
+        inputs.extend([last.input(1), last.input(2)]);
+        inputs.extend(bias.map_or([product.input(2), None, None], |bias| [0, 1, 2].map(|at| bias.input(at))));
+        let axis = |node: &DraftNode| node.attributes().map_or(1, |own| own.int("axis", 1));
+        let axes =
+            [("x_axis", axis(x)), ("w_axis", axis(weights)), ("y_axis", axis(last)), ("relu", relu.is_some().into())];
+        let attributes = Attributes([product.attributes()?.0.clone(), Attributes::of_ints(&axes).0].concat());
+        Some(DraftNode { position: product.position, ..DraftNode::new(name, attributes, inputs, Vec::new()) })
+    }
+
+    /// This and the next need no sequence, so the tensors may differ in shape.
+    fn part_of_split(&self, last: &DraftNode) -> Option<DraftNode> {
+        let split = self.source(last, 0, "SplitToSequence")?;
+        renamed(split, "SplitAt", vec![split.input(0), split.input(1), last.input(1)])
+    }
+
+    fn concat(&self, last: &DraftNode) -> Option<DraftNode> {
+        renamed(last, "Concat", self.source(last, 0, "SequenceConstruct")?.inputs.clone())
+    }
+}
