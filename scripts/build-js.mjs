@@ -12,9 +12,16 @@ const ENTRIES = {
   lite: 'js/lite/index.ts',
   ort: 'js/ort/index.ts',
   tflite: 'js/tflite/index.ts',
+  worklet: 'js/worklet/index.ts',
 };
 
-const COMMON = { absWorkingDir: root, bundle: true, target: 'es2022', logLevel: 'warning' };
+/**
+ * Older than the engine needs, so that an old browser parses the TF.js entry and falls back to another backend. It makes
+ * each #private member a WeakMap, so the classes that every TF.js call goes through use TypeScript's `private`.
+ */
+const TARGET = 'es2020';
+
+const COMMON = { absWorkingDir: root, bundle: true, target: TARGET, logLevel: 'warning' };
 
 const OUTSIDE_VITE = { 'import.meta.env': 'undefined' };
 
@@ -40,14 +47,23 @@ const virtual = (name, filter, contents) => ({
   },
 });
 
+/** Gives wasm-bindgen's glue a TextDecoder that exists everywhere. */
+const glueText = {
+  name: 'glue-text',
+  setup: (esbuild) =>
+    esbuild.onLoad({ filter: /[/\\]whippet\.js$/, namespace: 'file' }, ({ path: file }) => ({
+      contents: `import { TextDecoder } from '../../js/engine/glue-text.js';\n${fs.readFileSync(file, 'utf8')}`,
+    })),
+};
+
 const importable = (file) => JSON.stringify(`./${path.relative(root, file)}`);
 
-/** Every module that imports a build lies beside it, in dist/internal. */
+/** A module that imports a build on demand lies beside it, in dist/internal. One that does so statically is an entry. */
 const buildsBeside = {
   name: 'beside',
   setup: (esbuild) =>
     esbuild.onResolve({ filter: /^#build\// }, (found) => ({
-      path: `./${path.basename(found.path)}.js`,
+      path: `./${found.kind === 'dynamic-import' ? '' : 'internal/'}${path.basename(found.path)}.js`,
       external: true,
     })),
 };
@@ -74,11 +90,11 @@ async function buildModules() {
     chunkNames: 'internal/[name]-[hash]',
     splitting: true,
     external: ['@tensorflow/tfjs-core'],
-    plugins: [buildsBeside, glue],
+    plugins: [buildsBeside, glue, glueText],
   });
   // Other bundlers may copy the rest as they are, so those import nothing.
   const entryPoints = Object.fromEntries(Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]));
-  const engines = await build({ ...options, entryPoints, plugins: [builds] });
+  const engines = await build({ ...options, entryPoints, plugins: [builds, glueText] });
   await build({ ...COMMON, entryPoints: ['js/engine/worker.ts'], outfile: 'dist/internal/whippet-worker.js' });
   await buildGpuDriver(entries.metafile.outputs['dist/lite.js'].exports.filter((name) => name.endsWith('Error')));
   return { ...entries.metafile.outputs, ...engines.metafile.outputs };
@@ -90,7 +106,7 @@ async function buildGpuDriver(errorNames) {
     ...COMMON,
     entryPoints: ['js/gpu/index.ts'],
     outfile: 'dist/internal/gpu-driver.js',
-    banner: { js: 'let started;\nexport default (lent) => (started ??= (() => {' },
+    banner: { js: 'let started;\nexport default (lent) => (started = started ?? (() => {' },
     footer: { js: 'return driver; })());' },
     globalName: 'driver',
     minify: true,
@@ -99,6 +115,7 @@ async function buildGpuDriver(errorNames) {
       virtual('errors', /\/errors\.js$/, () => `export const { ${errorNames.join(', ')} } = lent;`),
       virtual('cpu', /\/builds\.js$/, () => 'export const importBuild = undefined;'),
       builds,
+      glueText,
     ],
   });
 }
@@ -139,7 +156,7 @@ async function buildScript() {
     external: ['#build/*'],
     inject: ['js/engine/script-url.ts'],
     define: { 'import.meta.env': '{ "PROD": true }', 'import.meta.url': 'script.internalUrl' },
-    plugins: [glue, globalTf],
+    plugins: [glue, glueText, globalTf],
     write: false,
   });
   for (const variant of ['', '.min', '.es2017', '.es2017.min'])

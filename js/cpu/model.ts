@@ -1,5 +1,6 @@
 // A model on the CPU.
-import { bytesOf, copyOut, elementCount } from '../engine/dtype.js';
+import { bindMembers } from '../engine/bind.js';
+import { bytesOf, copyOut, elementCount, type TypedArray } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import { isAbandonment } from '../engine/pool.js';
@@ -8,16 +9,7 @@ import type { ModelFiles } from '../model/files.js';
 import { checkInput } from '../model/inputs.js';
 import { parseModel, type ParseOptions } from '../model/parse.js';
 import { arrange, nameOutputs, readSignatures, signaturesByKey, type EngineSignature } from '../model/signatures.js';
-import type {
-  GpuRunOptions,
-  Input,
-  Model,
-  Output,
-  ProfileStep,
-  RunOptions,
-  Signature,
-  TensorInfo,
-} from '../model/types.js';
+import type { GpuRunOptions, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
 
 export interface CpuRunOptions extends RunOptions {
   /** @internal The positions of the outputs to compute, in the order in which to give them. By default, all. */
@@ -59,6 +51,7 @@ export class CpuModel implements Model {
     this.#wantedThreads = wantedThreads;
     this.#address = raw.address();
     this.#raw = raw;
+    bindMembers(this);
   }
 
   get threads(): number {
@@ -73,9 +66,11 @@ export class CpuModel implements Model {
     return this.#raw?.memory() ?? 0;
   }
 
-  run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
-  run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
-  async run(inputs: unknown, options?: RunOptions): Promise<Output[] | Record<string, Output>> {
+  run = (async (inputs: unknown, options?: RunOptions) => this.#runArranged(inputs, options)) as Model['run'];
+
+  runSync = ((inputs: unknown, options?: RunOptions) => this.#runArranged(inputs, options)) as Model['runSync'];
+
+  #runArranged(inputs: unknown, options?: RunOptions): unknown {
     if ((options as Partial<GpuRunOptions> | undefined)?.into) {
       throw new InvalidInputError('into is for a model on a GPU, but this one runs on the CPU');
     }
@@ -89,7 +84,7 @@ export class CpuModel implements Model {
   }
 
   /** Runs before it returns. Each step is added to `profile`, if that is given. */
-  runNow(inputs: unknown, options?: CpuRunOptions, profile?: ProfileStep[]): Output[] {
+  runNow(inputs: unknown, options?: CpuRunOptions, profile?: ProfileStep[]): Output<TypedArray>[] {
     this.#live();
     const { signature, values } = arrange(this.#signatures, inputs, options);
     const checked = signature.inputs.map((info, index) => checkInput(info, values[index]));

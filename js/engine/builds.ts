@@ -15,13 +15,13 @@ export const importAsset = <T>(url: URL): Promise<{ default: T }> =>
 
 export function importBuild(name: CpuBuild): Promise<Build> {
   if (import.meta.env?.PROD && !import.meta.env.SSR) {
-    const url = {
-      simd: new URL('./simd.js', import.meta.url),
-      'simd-threads': new URL('./simd-threads.js', import.meta.url),
-      relaxed: new URL('./relaxed.js', import.meta.url),
-      'relaxed-threads': new URL('./relaxed-threads.js', import.meta.url),
+    const locate = {
+      simd: () => new URL('./simd.js', import.meta.url),
+      'simd-threads': () => new URL('./simd-threads.js', import.meta.url),
+      relaxed: () => new URL('./relaxed.js', import.meta.url),
+      'relaxed-threads': () => new URL('./relaxed-threads.js', import.meta.url),
     }[name];
-    return orFetch(importAsset(url), () => url);
+    return orFetch(() => importAsset(locate()), locate);
   } else {
     const start = {
       simd: () => import('#build/simd'),
@@ -29,15 +29,18 @@ export function importBuild(name: CpuBuild): Promise<Build> {
       relaxed: () => import('#build/relaxed'),
       'relaxed-threads': () => import('#build/relaxed-threads'),
     }[name];
-    return orFetch(start(), () => new URL(`${name}.js`, workerScript()));
+    return orFetch(start, () => new URL(`${name}.js`, workerScript()));
   }
 }
 
 /** A service worker may not call import(), so it takes the wasm out of the module's text. */
-async function orFetch(module: Promise<{ default: Build }>, locate: () => URL): Promise<Build> {
+async function orFetch(start: () => Promise<{ default: Build }>, locate: () => URL): Promise<Build> {
   try {
-    return (await module).default;
+    return (await start()).default;
   } catch (error) {
+    if ('AudioWorkletGlobalScope' in globalThis) {
+      throw new UnsupportedError('a worklet cannot load code on demand: import whippet-ml/worklet', { cause: error });
+    }
     if (!('ServiceWorkerGlobalScope' in globalThis)) throw error;
     const packed = /["'](H4sI[\w+/=]+)/.exec(await (await fetch(locate())).text())?.[1];
     if (packed) return { bindings, packed };

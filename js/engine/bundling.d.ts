@@ -8,6 +8,10 @@ declare module '#glue' {
   export const bindings: import('./wasm.js').Bindings;
 }
 
+declare module 'base64-js' {
+  export function toByteArray(base64: string): Uint8Array;
+}
+
 interface ImportMeta {
   /** Vite replaces these with constants. */
   readonly env?: { PROD: boolean; SSR: boolean };

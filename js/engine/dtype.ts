@@ -1,7 +1,7 @@
 import { DTYPES } from './constants.js';
 import { OutOfMemoryError } from './errors.js';
 
-/** The typed array that holds each dtype. */
+/** The typed array that holds each dtype. Safari 14 lacks those of 64 bits, and must still be able to import this. */
 export const ARRAYS = {
   float32: Float32Array,
   float16: Uint16Array,
@@ -9,11 +9,11 @@ export const ARRAYS = {
   int8: Int8Array,
   int16: Int16Array,
   int32: Int32Array,
-  int64: BigInt64Array,
+  int64: globalThis.BigInt64Array,
   uint8: Uint8Array,
   uint16: Uint16Array,
   uint32: Uint32Array,
-  uint64: BigUint64Array,
+  uint64: globalThis.BigUint64Array,
   complex64: Float32Array,
   float64: Float64Array,
 } as const satisfies Record<DType, unknown>;
@@ -21,17 +21,11 @@ export const ARRAYS = {
 /** `float16` data is a `Uint16Array` of bits, and `complex64` data a `Float32Array` of pairs. */
 export type DType = (typeof DTYPES)[number];
 
-export type TypedArray =
-  | Float32Array
-  | Float64Array
-  | Int8Array
-  | Int16Array
-  | Int32Array
-  | BigInt64Array
-  | Uint8Array
-  | Uint16Array
-  | Uint32Array
-  | BigUint64Array;
+/** The arrays whose elements are numbers. */
+export type NumberArray =
+  Float32Array | Float64Array | Int8Array | Int16Array | Int32Array | Uint8Array | Uint16Array | Uint32Array;
+
+export type TypedArray = NumberArray | BigInt64Array | BigUint64Array;
 
 export { DTYPES };
 

@@ -19,6 +19,18 @@ export const hasSimd = (): boolean => validates(VECTOR);
 
 export const hasRelaxedSimd = (): boolean => validates([...VECTOR, ...VECTOR, ...VECTOR, ...RELAXED_DOT]);
 
+/** Safari, and every browser on iOS, from 16 to 17.1. Their optimizing compiler gives wrong values for SIMD. */
+const FAULTY_WEBKIT = /Mac OS X.* Version\/(16\.|17\.[01](?!\d))|OS (16_|17_[01](?!\d))\S* like Mac OS X/;
+
+/** Why the engine cannot run here, if it cannot. */
+export function engineObstacle(): string | undefined {
+  const wanted = 'Chrome 100, Firefox 104, Safari 17.2 or later';
+  if (!hasSimd()) return `Whippet needs WebAssembly SIMD, which this environment lacks: use ${wanted}`;
+  if (FAULTY_WEBKIT.test(globalThis.navigator?.userAgent)) return `this Safari computes SIMD wrongly: use ${wanted}`;
+  // The latest addition to the language that the code calls.
+  return 'findLast' in [] ? undefined : `this browser's JavaScript is too old for Whippet: use ${wanted}`;
+}
+
 export const isNode = (): boolean => typeof globalThis.process?.versions?.node === 'string';
 
 /** Why workers cannot share memory here, if they cannot. */

@@ -1,7 +1,9 @@
 // Chooses a build of the engine and starts it. Every entry in a page shares that one instance.
+import { toByteArray } from 'base64-js';
+import { gunzipSync } from 'fflate';
 import { importBuild } from './builds.js';
 import * as errors from './errors.js';
-import { hasRelaxedSimd, hasSimd, sharedMemoryObstacle } from './features.js';
+import { engineObstacle, hasRelaxedSimd, sharedMemoryObstacle } from './features.js';
 import { WorkerPool } from './pool.js';
 import type { Bindings, Build } from './wasm.js';
 
@@ -20,14 +22,25 @@ const ERRORS = {
   LIMIT_EXCEEDED: errors.LimitExceededError,
 };
 
-/** In pages of 64 KiB. The first covers the module's data and stack; the second is all that 32 bits can address. */
-const SHARED_MEMORY = { initial: 32, maximum: 65536, shared: true };
+/** In pages of 64 KiB. It covers the module's data and stack. */
+const INITIAL_PAGES = 32;
+/** Shared memory reserves its maximum at once, and iOS refuses a large one. These go from 4 GiB down to 256 MiB. */
+const MAXIMUM_PAGES = [65536, 32768, 16384, 8192, 4096];
 
 let engine: Promise<Engine> | undefined;
 
+let start = startBestBuild;
+
+/** Makes the engine start from a build that is at hand, on one thread for the reason given. */
+export function useBuild(name: string, build: Build, obstacle: string): void {
+  start = () => startBuild(name, build, obstacle);
+}
+
 /** The engine for the CPU. A failed start is tried again by the next call. */
 export function loadEngine(): Promise<Engine> {
-  engine ??= startBestBuild().catch((error: unknown) => {
+  const obstacle = engineObstacle();
+  if (obstacle) return Promise.reject(new errors.UnsupportedError(obstacle));
+  engine ??= start().catch((error: unknown) => {
     engine = undefined;
     throw error;
   });
@@ -35,11 +48,6 @@ export function loadEngine(): Promise<Engine> {
 }
 
 async function startBestBuild(): Promise<Engine> {
-  if (!hasSimd()) {
-    throw new errors.UnsupportedError(
-      'Whippet needs WebAssembly SIMD, which this environment lacks (Chrome 91, Firefox 89 and Safari 16.4 have it)',
-    );
-  }
   const memory = reserveSharedMemory();
   const name = `${hasRelaxedSimd() ? 'relaxed' : 'simd'}${typeof memory === 'string' ? '' : '-threads'}` as const;
   const build: Build & { started?: Promise<Engine> } = await importBuild(name);
@@ -53,11 +61,15 @@ async function startBestBuild(): Promise<Engine> {
 
 /** Memory that workers can share, or the reason why there is none. */
 function reserveSharedMemory(): WebAssembly.Memory | string {
-  try {
-    return sharedMemoryObstacle() ?? new WebAssembly.Memory(SHARED_MEMORY);
-  } catch (error) {
-    return `shared memory could not be reserved (${String(error)})`;
+  let obstacle = sharedMemoryObstacle();
+  for (const maximum of obstacle ? [] : MAXIMUM_PAGES) {
+    try {
+      return new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum, shared: true });
+    } catch (error) {
+      obstacle = `shared memory could not be reserved (${String(error)})`;
+    }
   }
+  return obstacle!;
 }
 
 /** Starts a build on shared memory, or on its own if given the reason why there is none. */
@@ -77,18 +89,15 @@ export async function startBuild(
       error: (code, message) => new ERRORS[code](message),
       abandonCall: () => pool.abandonCall(),
     },
-    performance,
+    // A worklet has no finer clock.
+    globalThis.performance ?? Date,
   );
   return { bindings, memory, build, pool };
 }
 
 async function compile(packed: string): Promise<WebAssembly.Module> {
-  const text = atob(packed);
-  const gzipped = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) gzipped[at] = text.charCodeAt(at);
-  const bytes = await new Response(
-    new Response(gzipped).body!.pipeThrough(new DecompressionStream('gzip')),
-  ).arrayBuffer();
+  // An AudioWorklet and jsdom have neither atob nor DecompressionStream.
+  const bytes = gunzipSync(toByteArray(packed)) as Uint8Array<ArrayBuffer>;
   try {
     return await WebAssembly.compile(bytes);
   } catch (cause) {

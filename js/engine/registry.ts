@@ -28,37 +28,36 @@ function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
 }
 
 export class Registry {
-  readonly #memory: WebAssembly.Memory;
-  readonly #bindings: Bindings;
-  readonly #rawAddress: number;
-  readonly #mailboxAddress: number;
-  #raw: RawRegistry | undefined;
-  #view = new Float64Array();
+  private readonly memory: WebAssembly.Memory;
+  private readonly bindings: Bindings;
+  private readonly rawAddress: number;
+  private readonly mailboxAddress: number;
+  private held: RawRegistry | undefined;
+  private view = new Float64Array();
 
   /** One that `defers` records large operations, and runs them fused when a value is read. */
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
-    this.#memory = engine.memory;
-    this.#raw = engine.bindings.RawRegistry.create(options.defers, options.threads);
-    this.#bindings = engine.bindings;
-    this.#rawAddress = this.#raw.address();
-    this.#mailboxAddress = this.#raw.mailbox();
+    this.memory = engine.memory;
+    this.held = engine.bindings.RawRegistry.create(options.defers, options.threads);
+    this.bindings = engine.bindings;
+    this.rawAddress = this.held.address();
+    this.mailboxAddress = this.held.mailbox();
   }
 
-  /** The entry points that need no translation, and run no operator. Do not keep it: `#salvage` replaces it. */
+  /** The entry points that need no translation, and run no operator. Do not keep it: `salvage` replaces it. */
   get raw(): RawRegistry {
     this.checkAlive();
-    return this.#raw!;
+    return this.held!;
   }
 
   checkAlive(): void {
-    if (!this.#raw) throw new DisposedError('this engine has been disposed');
+    if (!this.held) throw new DisposedError('this engine has been disposed');
   }
 
   /** Growing unshared memory empties its views; views of shared memory stay valid. */
-  get #mailbox(): Float64Array {
-    if (this.#view.length === 0)
-      this.#view = new Float64Array(this.#memory.buffer, this.#mailboxAddress, MAILBOX_LENGTH);
-    return this.#view;
+  private get mailbox(): Float64Array {
+    if (this.view.length === 0) this.view = new Float64Array(this.memory.buffer, this.mailboxAddress, MAILBOX_LENGTH);
+    return this.view;
   }
 
   /** Copies the values in, under `id` or a fresh one. */
@@ -68,7 +67,7 @@ export class Registry {
     try {
       this.raw.register_tensor(id, DTYPES.indexOf(dtype), bytesToWrite(values, dtype));
     } catch (error) {
-      this.#salvage(error);
+      this.salvage(error);
       return this.write(values, dtype, id);
     }
     return id;
@@ -77,7 +76,7 @@ export class Registry {
   /** The tensor as a vector. */
   describe(id: number): Handle {
     this.raw.describe(id);
-    return { id, dtype: DTYPES[this.#mailbox[0]!]!, shape: [this.#mailbox[1]!] };
+    return { id, dtype: DTYPES[this.mailbox[0]!]!, shape: [this.mailbox[1]!] };
   }
 
   /** A copy of the values. */
@@ -86,16 +85,16 @@ export class Registry {
     try {
       address = this.raw.locate(id);
     } catch (error) {
-      address = this.#salvage(error).locate(id);
+      address = this.salvage(error).locate(id);
     }
-    const reply = this.#mailbox;
-    return copyOut(this.#memory, address, DTYPES[reply[0]!]!, reply[1]!);
+    const reply = this.mailbox;
+    return copyOut(this.memory, address, DTYPES[reply[0]!]!, reply[1]!);
   }
 
   /** Runs or records an operator. The caller owns the outputs' ids. */
   apply<Name extends keyof Ops>(name: Name, inputs: readonly Handle[], attributes: Ops[Name]): Handle[] {
     const raw = this.raw;
-    const call = this.#mailbox;
+    const call = this.mailbox;
     let at = 0;
     call[at++] = inputs.length;
     for (let index = 0; index < inputs.length; index++) call[at++] = inputs[index]!.id;
@@ -105,9 +104,9 @@ export class Registry {
     try {
       count = raw.apply(at);
     } catch (error) {
-      count = this.#salvage(error).apply(at);
+      count = this.salvage(error).apply(at);
     }
-    const reply = this.#mailbox;
+    const reply = this.mailbox;
     const outputs: Handle[] = [];
     for (at = 0; outputs.length < count;) {
       const output = { id: reply[at++]!, dtype: DTYPES[reply[at++]!]!, shape: [] as number[] };
@@ -122,19 +121,19 @@ export class Registry {
     try {
       this.raw.flush();
     } catch (error) {
-      this.#salvage(error).flush();
+      this.salvage(error).flush();
     }
   }
 
   /** After an abandoned call, gives the registry on which to make it again. Any other error is thrown on. */
-  #salvage(error: unknown): RawRegistry {
+  private salvage(error: unknown): RawRegistry {
     if (!isAbandonment(error)) throw error;
-    return (this.#raw = this.#bindings.RawRegistry.salvage(this.#rawAddress));
+    return (this.held = this.bindings.RawRegistry.salvage(this.rawAddress));
   }
 
   /** Frees every tensor. A second call does nothing. */
   dispose(): void {
-    this.#raw?.free();
-    this.#raw = undefined;
+    this.held?.free();
+    this.held = undefined;
   }
 }

@@ -9,12 +9,12 @@ export interface Spawned {
 
 /** Imports a module of Node in a way that bundlers do not follow. Jest forbids import(); Node 20.15 has only that. */
 export const importNode = async <T>(name: string): Promise<T> =>
-  (process.getBuiltinModule?.(name) as T | undefined) ??
+  (globalThis.process.getBuiltinModule?.(name) as T | undefined) ??
   import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${name}`.toString());
 
 export async function hardwareThreads(): Promise<number> {
   if (isNode()) return (await importNode<typeof import('node:os')>('os')).availableParallelism();
-  return navigator.hardwareConcurrency || 1;
+  return globalThis.navigator?.hardwareConcurrency || 1;
 }
 
 /** Resolves when the worker is about to serve. One that fails, or is not ready by `deadline`, is ended. */

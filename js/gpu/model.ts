@@ -1,4 +1,5 @@
 // A model on a GPU. A run is submitted before its call returns, so the queue keeps overlapping runs apart.
+import { bindMembers } from '../engine/bind.js';
 import { ARRAYS } from '../engine/dtype.js';
 import * as errors from '../engine/errors.js';
 import type { RawBuffer, RawDispatch, RawProgram } from '../engine/wasm.js';
@@ -46,6 +47,7 @@ export class GpuModel implements Model {
     this.#programs = programs;
     this.#signatures = signatures;
     this.#ownsDevice = ownsDevice;
+    bindMembers(this);
   }
 
   /**
@@ -84,6 +86,10 @@ export class GpuModel implements Model {
 
   run = (async (inputs: unknown, options?: Options) =>
     nameOutputs(inputs, (await this.#execute(inputs, options, false)).outputs)) as Model['run'];
+
+  runSync(): never {
+    throw new errors.UnsupportedError('runSync needs a model on the CPU, but this one runs on a GPU');
+  }
 
   async profile(inputs: unknown, options?: RunOptions): Promise<ProfileStep[]> {
     return (await this.#execute(inputs, options, true)).steps;

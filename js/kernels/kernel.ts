@@ -49,11 +49,11 @@ export function kernel<const Names extends readonly string[]>(
 
 /** Runs kernels on a registry, and frees what they make on the way. */
 export class Scope {
-  readonly #registry: Registry;
-  readonly #made: number[] = [];
+  private readonly registry: Registry;
+  private readonly made: number[] = [];
 
   constructor(registry: Registry) {
-    this.#registry = registry;
+    this.registry = registry;
   }
 
   /** The caller owns those outputs that do not share an input's id. */
@@ -68,17 +68,17 @@ export class Scope {
       if (!(error instanceof WhippetError) || row.fixedMessages) throw error;
       throw new (error.constructor as ErrorConstructor)(`${name}: ${error.message}`);
     } finally {
-      this.#freeAllBut(0, outputs);
+      this.freeAllBut(0, outputs);
     }
   }
 
   /** Frees what `make` makes, but for its result, at once. */
   tidy(make: () => Tensor): Tensor {
-    const first = this.#made.length;
+    const first = this.made.length;
     const result = make();
-    const isNew = this.#made.includes(result.id, first);
-    this.#freeAllBut(first, [result]);
-    if (isNew) this.#made.push(result.id);
+    const isNew = this.made.includes(result.id, first);
+    this.freeAllBut(first, [result]);
+    if (isNew) this.made.push(result.id);
     return result;
   }
 
@@ -87,29 +87,29 @@ export class Scope {
   }
 
   applyAll<Name extends keyof Ops>(name: Name, inputs: readonly Tensor[], attributes: Ops[Name]): Tensor[] {
-    const outputs = this.#registry.apply(name, inputs as readonly Handle[], attributes);
-    for (const output of outputs) this.#made.push(output.id);
+    const outputs = this.registry.apply(name, inputs as readonly Handle[], attributes);
+    for (const output of outputs) this.made.push(output.id);
     return outputs;
   }
 
   write(values: ArrayLike<number>, dtype: DType, shape: Shape = [values.length]): Tensor {
-    const id = this.#registry.write(toArray(values, dtype), dtype);
-    this.#made.push(id);
+    const id = this.registry.write(toArray(values, dtype), dtype);
+    this.made.push(id);
     return { id, dtype, shape };
   }
 
   /** Runs whatever is recorded, if this value waits for it. */
   read(tensor: Tensor): Float32Array | Int32Array | Uint8Array {
-    return this.#registry.read(tensor.id) as Float32Array | Int32Array | Uint8Array;
+    return this.registry.read(tensor.id) as Float32Array | Int32Array | Uint8Array;
   }
 
-  #freeAllBut(first: number, kept: readonly Tensor[]): void {
-    const made = this.#made;
+  private freeAllBut(first: number, kept: readonly Tensor[]): void {
+    const made = this.made;
     if (made.length === first + 1 && made[first] === kept[0]?.id) return void made.pop();
     const many = kept.length > 4 ? new Set(kept.map((tensor) => tensor.id)) : undefined;
     while (made.length > first) {
       const id = made.pop()!;
-      if (!(many ? many.has(id) : kept.some((tensor) => tensor.id === id))) this.#registry.raw.dispose_data(id);
+      if (!(many ? many.has(id) : kept.some((tensor) => tensor.id === id))) this.registry.raw.dispose_data(id);
     }
   }
 }

@@ -52,7 +52,7 @@ export class Layout {
           output,
         };
       }
-      const [before, after] = this.#padding(at);
+      const [before, after] = this.padding(at);
       const output = Math[choice(attrs, 'dimRoundingMode', ROUNDINGS)]((input + before + after - extent) / stride + 1);
       return { stride, dilation, padding: before, output: Math.max(output, 0) };
     });
@@ -71,7 +71,7 @@ export class Layout {
     return windowAxes;
   }
 
-  #padding(at: number): readonly [number, number] {
+  private padding(at: number): readonly [number, number] {
     const { attrs } = this;
     if (Array.isArray(attrs['pad'])) return pairs(attrs, 'pad', this.axes + 2)[at + (this.channelsFirst ? 2 : 1)]!;
     if (typeof attrs['pad'] === 'number') return [integer(attrs, 'pad', 0), attrs['pad']];

@@ -5,7 +5,7 @@ import { ModelFiles } from '../model/files.js';
 import { checkLoadOptions } from '../model/options.js';
 import type { LoadOptions, Model, ModelSource } from '../model/types.js';
 
-export type { DType, TypedArray } from '../engine/dtype.js';
+export type { DType, NumberArray, TypedArray } from '../engine/dtype.js';
 export * from '../engine/errors.js';
 export type * from '../model/types.js';
 

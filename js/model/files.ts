@@ -1,6 +1,7 @@
 // A model's files: its own, and those of its external weights.
 import { InvalidInputError, InvalidModelError } from '../engine/errors.js';
 import { kindOf } from '../engine/shown.js';
+import { unbundle } from './bundle.js';
 import type { ModelFile } from './file.js';
 import { expectModel } from './kinds.js';
 import { isPath, readFile, type ReadOptions } from './source.js';
@@ -9,6 +10,7 @@ import type { ModelSource } from './types.js';
 type Source = ModelSource | ModelFile;
 
 export interface FilesOptions extends ReadOptions {
+  entry?: string;
   externalData?: readonly (string | { path: string; data: Source })[];
 }
 
@@ -33,7 +35,11 @@ export class ModelFiles {
     }
     const kind = kindOf(source);
     this.#place = kind === 'Response' ? (source as Response).url : ['String', 'URL'].includes(kind) ? `${source}` : '';
-    this.main = handled(readFile(source, options).then((file) => (expectModel(file), file)));
+    this.main = handled(
+      readFile(source, options)
+        .then((file) => unbundle(file, options.entry))
+        .then((file) => (expectModel(file), file)),
+    );
   }
 
   /** The file that the model calls `path`: the caller's, or else the one beside the model. */

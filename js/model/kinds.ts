@@ -8,7 +8,10 @@ const OTHER_KINDS: [RegExp, string][] = [
   [/^version https:\/\/git-lfs/, 'it is a Git LFS pointer; fetch the real file with `git lfs pull`'],
   [/^(\xef\xbb\xbf)?\s*</, 'it is an HTML page, which many servers send for a path that does not exist'],
   [/^(\xef\xbb\xbf)?\s*\{\s*"/, 'it is JSON; a TensorFlow.js model runs on the backend in whippet-ml'],
-  [/^\0{0,3}PK\x03\x04/, 'it is a zip archive, such as a .task, .keras or PyTorch file; unpack or convert it'],
+  [
+    /^\0{0,3}PK\x03\x04/,
+    'it is a zip archive with no .tflite model, such as a .keras or PyTorch file, or one that is cut short',
+  ],
   [/^\x1f\x8b/, 'it is compressed with gzip'],
   [/^\x89HDF/, 'it is a Keras HDF5 file; convert it'],
   [/^GGUF/, 'it is a GGUF file'],

@@ -28,11 +28,14 @@ function checkShapes(shapes: unknown = {}): void {
 }
 
 export function checkLoadOptions(options: LoadOptions): void {
-  const { device, precision, shapes, onProgress, signal } = options;
+  const { device, precision, shapes, entry, onProgress, signal } = options;
   checkChoice('device', device, ['cpu', 'webgpu', 'auto']);
   checkChoice('precision', precision, ['f32', 'f16']);
   memoryLimitOf(options);
   checkShapes(shapes);
+  if (entry !== undefined && typeof entry !== 'string') {
+    throw new InvalidInputError(`entry must be the name of a model in the bundle, but is ${shown(entry)}`);
+  }
   if (onProgress != null && typeof onProgress !== 'function') {
     throw new InvalidInputError(`onProgress must be a function, but is ${shown(onProgress)}`);
   }

@@ -35,14 +35,18 @@ export const isPath = (place: string): boolean => isNode() && !/^(https?|data|bl
 
 async function download(source: ModelSource, options: ReadOptions): Promise<ModelFile> {
   const { signal } = options;
-  if (source instanceof Blob) return drain(source.stream(), source.size, 'the Blob', options);
-  if (source instanceof Response) return receive(source, options);
-  if (typeof source !== 'string' && !(source instanceof URL)) {
-    throw new InvalidInputError(`a model must be a URL, a Response, a Blob or bytes, but got ${kindOf(source)}`);
+  // The classes themselves may be missing, as in a worklet, or be those of another realm.
+  const kind = kindOf(source);
+  if (kind === 'Blob' || kind === 'File')
+    return drain((source as Blob).stream(), (source as Blob).size, 'the Blob', options);
+  if (kind === 'Response') return receive(source as Response, options);
+  if (kind !== 'String' && kind !== 'URL') {
+    throw new InvalidInputError(`a model must be a URL, a Response, a Blob or bytes, but got ${kind}`);
   }
   const place = String(source);
   if (isPath(place)) return readPath(place, signal);
-  return receive(await reading(place, signal, fetch(source, { signal })), options);
+  if (!globalThis.fetch) throw new InvalidInputError(`there is no fetch here to read ${place}: pass the model's bytes`);
+  return receive(await reading(place, signal, fetch(place, { signal })), options);
 }
 
 function reading<T>(place: string, signal: AbortSignal | undefined, step: Promise<T>): Promise<T> {
@@ -80,9 +84,12 @@ async function receive(response: Response, options: ReadOptions): Promise<ModelF
   return body ? drain(body, fileLength(response), place, options) : new ModelFile();
 }
 
-/** The length of a compressed body is not that of the file. */
-function fileLength({ headers }: Response): number | undefined {
-  return headers.has('Content-Encoding') ? undefined : Number(headers.get('Content-Length')) || undefined;
+/** The length of a compressed body is not that of the file. Another origin may hide that it has compressed one. */
+function fileLength({ headers, type }: Response): number | undefined {
+  const exposed = headers.get('Access-Control-Expose-Headers') ?? '';
+  const showsEncoding = type !== 'cors' || /\*|content-encoding/i.test(exposed);
+  const isPlain = (headers.get('Content-Encoding') ?? (showsEncoding && 'identity')) === 'identity';
+  return isPlain ? Number(headers.get('Content-Length')) || undefined : undefined;
 }
 
 async function drain(

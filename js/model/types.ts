@@ -1,6 +1,6 @@
 // The public types of whippet-ml/lite.
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { DType, TypedArray } from '../engine/dtype.js';
+import type { DType, NumberArray, TypedArray } from '../engine/dtype.js';
 
 /** In Node, a string that is not a URL is a path. */
 export type ModelSource = URL | string | Response | Blob | ArrayBufferLike | ArrayBufferView;
@@ -18,6 +18,8 @@ export interface LoadOptions {
   memoryLimit?: number;
   /** Shapes for inputs, by name, in place of those that the file declares. -1 stands for any length. */
   shapes?: Readonly<Record<string, readonly number[]>>;
+  /** Which model of a MediaPipe .task bundle to open. It may be left out if there is only one. */
+  entry?: string;
   /** The files in which a model keeps weights, by the paths that it gives them. By default, those beside the model. */
   externalData?: readonly (string | { path: string; data: ModelSource })[];
   /** Called as the file arrives. `total` is undefined while it is not known. */
@@ -69,16 +71,17 @@ export type Input =
 /** A `GPUBuffer` to copy an output to, or a `GPUTexture` to draw it over. */
 export type Target = GpuBuffer | GpuTexture | Ranged<GpuTexture>;
 
-export interface Output {
+/** `Data` is the caller's word for what the model gives. An output of 64-bit integers needs another than the default. */
+export interface Output<Data extends TypedArray = NumberArray> {
   name: string;
   dtype: DType;
   shape: number[];
   /** A copy, which the caller owns. */
-  data: TypedArray;
+  data: Data;
 }
 
 /** It has no `data` if it went to a target. */
-export type PlacedOutput = Omit<Output, 'data'> & Partial<Output>;
+export type PlacedOutput = Omit<Output, 'data'> & Partial<Output<TypedArray>>;
 
 export interface GpuRunOptions extends RunOptions {
   /** Leaves outputs on the GPU, by position or by name. */
@@ -117,9 +120,18 @@ export interface Model extends Signature {
   run(inputs: readonly Input[], options: GpuRunOptions): Promise<PlacedOutput[]>;
   run(inputs: Readonly<Record<string, Input>>, options: GpuRunOptions): Promise<Record<string, PlacedOutput>>;
   /** Takes inputs and gives outputs in the model's order. The inputs are read before the call returns. */
-  run(inputs: readonly Input[], options?: RunOptions): Promise<Output[]>;
+  run<Data extends TypedArray = NumberArray>(inputs: readonly Input[], options?: RunOptions): Promise<Output<Data>[]>;
   /** Takes inputs and gives outputs by name. */
-  run(inputs: Readonly<Record<string, Input>>, options?: RunOptions): Promise<Record<string, Output>>;
+  run<Data extends TypedArray = NumberArray>(
+    inputs: Readonly<Record<string, Input>>,
+    options?: RunOptions,
+  ): Promise<Record<string, Output<Data>>>;
+  /** Like `run`, but gives the outputs at once. It needs a model on the CPU, on the calling thread. */
+  runSync<Data extends TypedArray = NumberArray>(inputs: readonly Input[], options?: RunOptions): Output<Data>[];
+  runSync<Data extends TypedArray = NumberArray>(
+    inputs: Readonly<Record<string, Input>>,
+    options?: RunOptions,
+  ): Record<string, Output<Data>>;
   /** Runs once, and gives the time of each step. */
   profile(inputs: readonly Input[] | Readonly<Record<string, Input>>, options?: RunOptions): Promise<ProfileStep[]>;
   /** Puts the state of recurrent layers and variables back to what it was after loading. */

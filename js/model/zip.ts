@@ -1,4 +1,5 @@
-// Finds the members of a zip archive that ends a file, as far as they are stored uncompressed.
+// Finds the members of a zip archive that ends a file.
+import { strFromU8 } from 'fflate';
 import type { ModelFile } from './file.js';
 
 /** The signature, the size and the offsets of the fields that are read, for each kind of record. */
@@ -20,10 +21,12 @@ const STORED = 0;
 export interface Member {
   start: number;
   length: number;
+  /** Whether those bytes are the member's own, uncompressed. */
+  isStored: boolean;
 }
 
 /** By name. A damaged archive has none, since a model runs without its metadata. */
-export function storedMembers(file: ModelFile): Map<string, Member> {
+export function membersOf(file: ModelFile): Map<string, Member> {
   const view = (start: number, length: number) => new DataView(file.slice(start, start + length).buffer);
   const members = new Map<string, Member>();
   try {
@@ -40,10 +43,9 @@ export function storedMembers(file: ModelFile): Map<string, Member> {
       const header = view(headerStart, HEADER.bytes);
       const start =
         headerStart + HEADER.bytes + header.getUint16(HEADER.name, true) + header.getUint16(HEADER.extra, true);
-      if (entry.getUint16(ENTRY.method, true) === STORED) {
-        const name = new TextDecoder().decode(file.slice(at + ENTRY.bytes, nameEnd));
-        members.set(name, { start, length: entry.getUint32(ENTRY.length, true) });
-      }
+      const name = strFromU8(file.slice(at + ENTRY.bytes, nameEnd));
+      const isStored = entry.getUint16(ENTRY.method, true) === STORED;
+      members.set(name, { start, length: entry.getUint32(ENTRY.length, true), isStored });
       at = nameEnd + entry.getUint16(ENTRY.extra, true) + entry.getUint16(ENTRY.comment, true);
     }
   } catch {

@@ -54,26 +54,26 @@ export let runKernel: (
 
 /** The backend that `tf.backend()` gives after `tf.setBackend('wasm')`. */
 export class BackendWasm extends KernelBackend {
-  readonly #registry: Registry;
-  readonly #scope: Scope;
-  readonly #foreign = new WeakMap<object, Entry>();
-  #count = 0;
+  private readonly registry: Registry;
+  private readonly scope: Scope;
+  private readonly foreign = new WeakMap<object, Entry>();
+  private count = 0;
 
   /** TF.js makes the backend; the argument is not a public interface. */
   constructor(registry: unknown) {
     super();
-    this.#registry = registry as Registry;
-    this.#scope = new Scope(this.#registry);
+    this.registry = registry as Registry;
+    this.scope = new Scope(this.registry);
   }
 
   static {
-    runKernel = (backend, name, row, inputs, attrs) => backend.#run(name, row, inputs, attrs);
+    runKernel = (backend, name, row, inputs, attrs) => backend.run(name, row, inputs, attrs);
   }
 
   override write(values: Values | null, shape: number[], dtype: DataType): object {
     const normal = normalize(values, shape, dtype);
-    if (dtype === 'string') return this.#create(dtype, NO_ID, normal);
-    return this.#create(dtype, this.#registry.write(normal as Float32Array, dtype), undefined);
+    if (dtype === 'string') return this.create(dtype, NO_ID, normal);
+    return this.create(dtype, this.registry.write(normal as Float32Array, dtype), undefined);
   }
 
   /** The other backend has let go of the values, so this must not fail: they enter the registry at their first use. */
@@ -81,8 +81,8 @@ export class BackendWasm extends KernelBackend {
     const entry = new Entry(this, dtype, refCount, NO_ID, normalize(values, shape, dtype));
     this.disposeData(dataId, true);
     if (dataId instanceof Entry) Object.assign(dataId, entry);
-    else this.#foreign.set(dataId, entry);
-    this.#count++;
+    else this.foreign.set(dataId, entry);
+    this.count++;
   }
 
   override async read(dataId: object): Promise<Values> {
@@ -90,41 +90,41 @@ export class BackendWasm extends KernelBackend {
   }
 
   override readSync(dataId: object, start?: number, end?: number): Values {
-    const { id, held } = this.#entry(dataId);
+    const { id, held } = this.entry(dataId);
     if (held) return held.slice(start, end);
-    const values = this.#registry.read(id) as Float32Array;
+    const values = this.registry.read(id) as Float32Array;
     return start === undefined && end === undefined ? values : values.slice(start, end);
   }
 
   /** Whether the data is gone. */
   override disposeData(dataId: object, force = false): boolean {
-    const entry = this.#find(dataId);
+    const entry = this.find(dataId);
     if (!entry) return true;
     if (--entry.refCount > 0 && !force) return false;
     entry.owner = entry.held = undefined;
-    this.#count--;
-    if (entry.id !== NO_ID) this.#registry.raw.dispose_data(entry.id);
+    this.count--;
+    if (entry.id !== NO_ID) this.registry.raw.dispose_data(entry.id);
     return true;
   }
 
   override incRef(dataId: object): void {
-    this.#entry(dataId).refCount++;
+    this.entry(dataId).refCount++;
   }
 
   override refCount(dataId: object): number {
-    return this.#find(dataId)?.refCount ?? 0;
+    return this.find(dataId)?.refCount ?? 0;
   }
 
   override numDataIds(): number {
-    return this.#count;
+    return this.count;
   }
 
   /** Runs what is recorded before and after `work`, so that the time is that of its own kernels. */
   override async time(work: () => void): Promise<BackendTimingInfo> {
-    this.#registry.flush();
+    this.registry.flush();
     const start = performance.now();
     work();
-    this.#registry.flush();
+    this.registry.flush();
     return { kernelMs: performance.now() - start };
   }
 
@@ -137,65 +137,65 @@ export class BackendWasm extends KernelBackend {
   }
 
   override dispose(): void {
-    this.#registry.dispose();
-    this.#count = 0;
+    this.registry.dispose();
+    this.count = 0;
   }
 
-  #create(dtype: DataType, id: number, held: Values | undefined): Entry {
-    this.#count++;
+  private create(dtype: DataType, id: number, held: Values | undefined): Entry {
+    this.count++;
     return new Entry(this, dtype, 1, id, held);
   }
 
-  #find(dataId: object): Entry | undefined {
-    const entry = dataId instanceof Entry ? dataId : this.#foreign.get(dataId);
+  private find(dataId: object): Entry | undefined {
+    const entry = dataId instanceof Entry ? dataId : this.foreign.get(dataId);
     return entry?.owner === this ? entry : undefined;
   }
 
   /** Moves the data in if another backend has it. */
-  #entry(dataId: object): Entry {
-    const entry = this.#find(dataId);
+  private entry(dataId: object): Entry {
+    const entry = this.find(dataId);
     if (entry) return entry;
     const source = engine().state.tensorInfo.get(dataId)?.backend;
     if (!source || source === this || source.refCount(dataId) === 0) throw new DisposedError('the tensor is disposed');
     engine().moveData(this, dataId);
-    return this.#find(dataId)!;
+    return this.find(dataId)!;
   }
 
-  #operand({ dataId, shape }: TensorInfo): Tensor {
-    const entry = this.#entry(dataId);
+  private operand({ dataId, shape }: TensorInfo): Tensor {
+    const entry = this.entry(dataId);
     if (entry.held) {
       if (entry.dtype === 'string')
         return stringTensor(
           Array.from(entry.held as Uint8Array[], (bytes) => bytes ?? UNSET),
           shape,
         );
-      entry.id = this.#registry.write(entry.held as Float32Array, entry.dtype);
+      entry.id = this.registry.write(entry.held as Float32Array, entry.dtype);
       entry.held = undefined;
     }
     return { id: entry.id, dtype: entry.dtype, shape };
   }
 
-  #run(name: string, row: Kernel, infos: Infos, attrs: Attrs): TensorInfo | TensorInfo[] {
+  private run(name: string, row: Kernel, infos: Infos, attrs: Attrs): TensorInfo | TensorInfo[] {
     const inputs: Tensor[] = [];
     let isRelabelled = false;
     for (const info of infos) {
-      const input = info && this.#operand(info);
+      const input = info && this.operand(info);
       isRelabelled ||= input?.dtype !== info?.dtype;
       inputs.push(input!);
     }
-    const outputs = this.#scope.run(name, isRelabelled ? converting(row, infos) : row, inputs, attrs);
-    if (!Array.isArray(outputs)) return this.#publish(outputs, inputs, infos);
-    return outputs.map((output) => this.#publish(output, inputs, infos));
+    const outputs = this.scope.run(name, isRelabelled ? converting(row, infos) : row, inputs, attrs);
+    if (!Array.isArray(outputs)) return this.publish(outputs, inputs, infos);
+    return outputs.map((output) => this.publish(output, inputs, infos));
   }
 
   /** An output that is an input under another shape shares that input's data id. */
-  #publish({ id, dtype, shape, strings }: Tensor, inputs: readonly Tensor[], infos: Infos): TensorInfo {
+  private publish({ id, dtype, shape, strings }: Tensor, inputs: readonly Tensor[], infos: Infos): TensorInfo {
     let dataId: object | undefined;
     for (let at = 0; at < inputs.length; at++) {
       if (inputs[at]?.id === id && inputs[at]!.strings === strings) dataId = infos[at]!.dataId;
     }
     if (dataId) this.incRef(dataId);
-    dataId ??= this.#create(dtype as DataType, id, strings);
+    dataId ??= this.create(dtype as DataType, id, strings);
     return { dataId, shape: shape as number[], dtype: dtype as DataType };
   }
 }

@@ -56,7 +56,8 @@ async function createBackend(): Promise<BackendWasm> {
 /** Puts TF.js's named inputs in the row's order. The kernels whose only input is a list get it without a name. */
 function inputsReader(row: Kernel): (inputs: NamedTensorInfoMap) => (TensorInfo | undefined)[] {
   const names = row.inputs.map((name) => name.replace(/^\.{3}|\?$/, ''));
-  if (!row.inputs.at(-1)?.startsWith('...')) return (inputs) => names.map((name) => inputs[name] ?? undefined);
+  if (!row.inputs.some((name) => name.startsWith('...')))
+    return (inputs) => names.map((name) => inputs[name] ?? undefined);
   return (inputs) => (Array.isArray(inputs) ? inputs : names.flatMap((name) => inputs[name]!));
 }
 

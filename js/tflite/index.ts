@@ -1,6 +1,7 @@
 // whippet-ml/tflite: the model API of @tensorflow/tfjs-tflite.
 import { Tensor, tensor, type InferenceModel, type ModelTensorInfo, type NamedTensorMap } from '@tensorflow/tfjs-core';
-import { ARRAYS, type DType } from '../engine/dtype.js';
+import { bindMembers } from '../engine/bind.js';
+import { ARRAYS, elementCount, type DType, type TypedArray } from '../engine/dtype.js';
 import { InvalidInputError, UnsupportedError } from '../engine/errors.js';
 import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
 import { kindOf } from '../engine/shown.js';
@@ -19,6 +20,8 @@ export interface TFLiteModelOptions {
   maxProfilingBufferEntries?: number;
 }
 
+type PortInfo = ModelTensorInfo & { shape: number[] };
+
 export interface ProfileItem {
   nodeType: string;
   nodeName: string;
@@ -31,20 +34,27 @@ export function getDTypeFromTFLiteType(type: DType | 'float64'): 'float32' | 'in
 }
 
 /** As in tfjs-tflite, a dynamic dimension shows as 1, so that a tensor can be made of the shape. */
-const describe = ({ name, dtype, shape }: TensorInfo): ModelTensorInfo => ({
+const describe = ({ name, dtype, shape }: TensorInfo): PortInfo => ({
   name,
   dtype: getDTypeFromTFLiteType(dtype),
   shape: shape.map(Math.abs),
 });
 
-function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
+/** tfjs-tflite compares only the axes that a tensor has, so it takes [1] for [1, 1], and [1, 8] for [1, 8, 1]. */
+function withLastAxes(given: number[], declared: readonly number[]): number[] {
+  const rest = declared.slice(given.length).map(Math.abs);
+  return elementCount(rest) === 1 ? [...given, ...rest] : given;
+}
+
+function toInput({ name, dtype, shape: declared }: TensorInfo, input: unknown): Input {
   const wanted = getDTypeFromTFLiteType(dtype);
   const given = input instanceof Tensor ? input.dtype : kindOf(input);
   const widens = given === 'bool' || given === 'int32';
   if (!(input instanceof Tensor) || (given !== wanted && !(widens && wanted !== 'complex64'))) {
     throw new InvalidInputError(`input "${name}" is ${dtype}, so it needs a tf.Tensor of ${wanted}, but got ${given}`);
   }
-  const [values, shape] = [input.dataSync(), input.shape];
+  const values = input.dataSync();
+  const shape = withLastAxes(input.shape, declared);
   if (dtype === 'float16') return { data: Uint16Array.from(values, toHalf), shape };
   if (dtype === 'bool') return { data: Uint8Array.from(values, (value) => Number(value !== 0)), shape };
   const isWide = dtype === 'int64' || dtype === 'uint64';
@@ -58,7 +68,7 @@ function toInput({ name, dtype }: TensorInfo, input: unknown): Input {
   return { data, shape };
 }
 
-function toValues({ name, dtype, data }: Output): Float32Array | Int32Array | Uint8Array {
+function toValues({ name, dtype, data }: Output<TypedArray>): Float32Array | Int32Array | Uint8Array {
   if (dtype === 'complex64') throw new UnsupportedError(`output "${name}" is complex64; use whippet-ml/lite`);
   if (dtype === 'float16') return Float32Array.from(data as Uint16Array, fromHalf);
   if (dtype === 'float32' || dtype === 'int32' || dtype === 'bool') return data as Float32Array;
@@ -70,8 +80,8 @@ function toValues({ name, dtype, data }: Output): Float32Array | Int32Array | Ui
 }
 
 export class TFLiteModel implements InferenceModel {
-  readonly inputs: ModelTensorInfo[];
-  readonly outputs: ModelTensorInfo[];
+  readonly inputs: PortInfo[];
+  readonly outputs: PortInfo[];
   readonly #model: CpuModel;
   readonly #options: TFLiteModelOptions;
   #profile: ProfileStep[] = [];
@@ -82,6 +92,7 @@ export class TFLiteModel implements InferenceModel {
     this.outputs = model.outputs.map(describe);
     this.#model = model;
     this.#options = options;
+    bindMembers(this);
   }
 
   /** Gives a tensor if the model has one output, and otherwise the tensors by name. */

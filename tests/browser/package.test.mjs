@@ -1,6 +1,7 @@
 // The packed tarball in every kind of page, with no configuration and no copied files.
 import * as esbuild from 'esbuild';
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, describe, test } from 'node:test';
@@ -9,8 +10,12 @@ import { gzipSync } from 'node:zlib';
 import * as vite from 'vite';
 import * as vite7 from 'vite7';
 import webpack from 'webpack';
+import { root } from '../../scripts/toolchain.mjs';
 import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
 import { ISOLATED, launch, retryStalls, serve, visit } from '../support/browser.mjs';
+import { F32, input, node, tensor } from '../support/cases/define.mjs';
+import { load, made } from '../support/lite.mjs';
+import { corpus } from '../support/models.mjs';
 import { installPackage } from '../support/package.mjs';
 
 const DOWNLOAD_BUDGET = 350_000;
@@ -18,6 +23,28 @@ const STRICT = { 'Content-Security-Policy': "default-src 'self'; script-src 'sel
 const DIST = '/node_modules/whippet-ml/dist';
 const ICON = '<svg xmlns="http://www.w3.org/2000/svg"/>';
 const TFJS = '/node_modules/@tensorflow/tfjs-core/dist';
+
+const ramp = (...shape) =>
+  tensor(F32, shape, { data: Float32Array.from({ length: shape.reduce((a, b) => a * b) }, (_, at) => (at % 7) / 999) });
+const RNN = [
+  input(F32, [1, 128]),
+  ramp(128, 128),
+  ramp(128, 128),
+  ramp(128),
+  tensor(F32, [1, 128], { variable: true }),
+];
+/** A model with state: DTLN if it is at hand. */
+const STREAMING = corpus.dtln_noise_suppression_int8?.() ?? made([node('RNN', RNN, F32)]).bytes;
+
+function secondFrame(model) {
+  const [{ dtype, shape }] = model.inputs;
+  const frame = (dtype === 'int8' ? Int8Array : Float32Array).from(
+    { length: shape.at(-1) },
+    (_, at) => (at % 50) - 100,
+  );
+  model.runSync([frame]);
+  return model.runSync([frame])[0].data.subarray(0, 128);
+}
 
 const html = (script, head = '') =>
   `<!doctype html><meta charset="utf-8"><link rel="icon" href="/icon.svg">${head}<script type="module" src="${script}"></script>`;
@@ -32,6 +59,18 @@ const scriptTagApp = `tf.wasm.setThreadsCount(2);
   globalThis.result = tf.setBackend('wasm').then(() => [tf.wasm.getThreadsCount(), ...tf.add([1, 2], 3).dataSync()]);`;
 const serviceWorkerApp = (lite) => `import { runLite } from '${lite}';
   onmessage = (event) => event.waitUntil(runLite().catch(String).then((result) => event.source.postMessage(result)));`;
+/** Plays the first values that a model gives for its second frame. */
+const audioApp = (entry) => `import { loadModel } from '${entry}';
+  registerProcessor('stream', class extends AudioWorkletProcessor {
+    constructor({ processorOptions }) {
+      super();
+      loadModel(processorOptions.model).then((model) => void (this.model = model), String).then((failure) => this.port.postMessage(failure));
+    }
+    process(_, [[channel]]) {
+      channel.set((${secondFrame})(this.model));
+      return true;
+    }
+  });`;
 const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage = ({ data }) => resolve(data)))`;
 
 const project = installPackage({
@@ -39,6 +78,8 @@ const project = installPackage({
   files: {
     ...APP_FILES,
     'public/icon.svg': ICON,
+    'icon.svg': ICON,
+    'package-lock.json': '{}',
     'index.html': html('./main.js'),
     'main.js': `import { runBoth } from './both.js';
       const inWorker = () => ${firstMessage("new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })")};
@@ -72,6 +113,21 @@ const project = installPackage({
       const onGpu = loadModel('/model.tflite', { device: 'webgpu' });
       const refusal = onGpu.catch((error) => error instanceof UnsupportedError && error.message);
       globalThis.result = Promise.all([${firstMessage('serviceWorker')}, refusal]);`,
+
+    'audio.html': html('start-audio.js'),
+    'start-audio.js': `async function listen(script) {
+        const context = new OfflineAudioContext(1, 128, 48000);
+        const [model] = await Promise.all([(await fetch('/stream.tflite')).arrayBuffer(), context.audioWorklet.addModule(script)]);
+        const node = new AudioWorkletNode(context, 'stream', { processorOptions: { model } });
+        const failure = await ${firstMessage('node.port')};
+        if (failure) return failure;
+        node.connect(context.destination);
+        return [...(await context.startRendering()).getChannelData(0)];
+      }
+      globalThis.result = listen(location.search.slice(1));`,
+    'audio.js': audioApp(`${DIST}/worklet.js`),
+    'plain-audio.js': audioApp(`${DIST}/lite.js`),
+    'bare-audio.js': audioApp('whippet-ml/lite'),
 
     'tag.js': scriptTagApp,
     'classic-worker.html': html('start-classic-worker.js'),
@@ -113,6 +169,22 @@ const BUNDLERS = {
     const stats = await promisify(webpack)({ ...config, performance: false });
     assert.ok(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
     fs.writeFileSync(path.join(folder, 'index.html'), html('main.js').replace('type="module"', 'defer'));
+  },
+  async parcel(folder) {
+    const options = [
+      '--dist-dir',
+      folder,
+      '--cache-dir',
+      inProject('.parcel-cache'),
+      '--no-autoinstall',
+      '--no-source-maps',
+    ];
+    const config = ['--config', path.join(root, 'node_modules/@parcel/config-default/index.json')];
+    await promisify(execFile)(
+      path.join(root, 'node_modules/.bin/parcel'),
+      ['build', 'index.html', ...options, ...config],
+      { cwd: project },
+    );
   },
   esbuild: withEsbuild({ format: 'esm', minify: true }),
   'esbuild-split': withEsbuild({ format: 'esm', splitting: true }),
@@ -233,6 +305,22 @@ for (const browserName of ['chromium', 'firefox']) {
       for (const script of ['service.js', 'service.bundle.js']) {
         assertLite((await open(`service.html?${script}`, { headers: { ...ISOLATED, ...STRICT } })).result, 1);
       }
+    });
+
+    test('an AudioWorklet runs a streaming model in process(), as a module and bundled', async (t) => {
+      const options = { absWorkingDir: project, entryPoints: ['bare-audio.js'], outfile: 'audio.bundle.js' };
+      await esbuild.build({ ...options, bundle: true, format: 'esm' });
+      const listen = async (script) =>
+        (await open(`audio.html?${script}`, { pages: { '/stream.tflite': STREAMING } })).result;
+      const expected = secondFrame(await load(t, STREAMING));
+      for (const script of ['audio.js', 'audio.bundle.js']) {
+        const heard = await listen(script);
+        assert.ok(
+          expected.every((value, at) => Math.abs(value - heard[at]) <= 1e-4 * Math.abs(value)),
+          String(heard),
+        );
+      }
+      if (browserName === 'chromium') assert.match(await listen('plain-audio.js'), /import whippet-ml\/worklet/);
     });
 
     test('a script tag, from the same origin and from another', async (t) => {

@@ -1,6 +1,6 @@
 // Runs the manual's examples on the packed package. A comment after `console.log` is what that line must print.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
@@ -28,6 +28,25 @@ for (const page of PAGES) {
     }
   });
 }
+
+/** What the examples that are not whole programs take for granted. */
+const GIVEN = `declare const model: import('whippet-ml/lite').Model;
+  declare const loadModel: typeof import('whippet-ml/lite').loadModel;
+  declare const pixels: Float32Array, sound: Float32Array, ids: Int32Array, mask: Int32Array;
+  declare const core: Awaited<ReturnType<typeof import('whippet-ml/core').createCore>>;
+  declare const image: number, filter: number, bias: number, result: number;
+  declare class AudioWorkletProcessor {}
+  declare function registerProcessor(name: string, processor: unknown): void;`;
+
+test("the manual's examples compile in strict TypeScript", () => {
+  const examples = [...PAGES, 'docs/lite.md'].flatMap((page) => captures(read(page), /^```(?:js|ts)\n(.*?)^```/gms));
+  const files = Object.fromEntries([['given.d.ts', GIVEN], ...examples.map((text, at) => [`example-${at}.mts`, text])]);
+  for (const [file, text] of Object.entries(files)) fs.writeFileSync(path.join(project, file), text);
+  const options = ['--strict', '--noEmit', '--skipLibCheck', '--target', 'es2022', '--module', 'node16'];
+  const tsc = path.join(root, 'node_modules', '.bin', 'tsc');
+  const { stdout, status } = spawnSync(tsc, [...options, ...Object.keys(files)], { cwd: project, encoding: 'utf8' });
+  assert.deepEqual({ stdout, status }, { stdout: '', status: 0 });
+});
 
 test("the manual's links lead to its files and headings", () => {
   const anchor = (heading) =>

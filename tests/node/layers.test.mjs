@@ -24,7 +24,13 @@ const RUST_LAYERS = [
 const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
 const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs|bindings\/(threads|heap)\.rs)/;
 
-const JS_LAYERS = [['engine'], ['kernels', 'model'], ['cpu', 'gpu'], ['core', 'tfjs', 'lite', 'tflite', 'ort']];
+const JS_LAYERS = [
+  ['engine'],
+  ['kernels', 'model'],
+  ['cpu', 'gpu'],
+  ['core', 'tfjs', 'lite', 'tflite', 'ort'],
+  ['worklet'],
+];
 const MAY_USE_TFJS = ['tfjs', 'tflite'];
 
 /** Each file's path inside the folder, its module, and its text without comments. */

@@ -107,7 +107,8 @@ test("a strict project needs no other types than the DOM's", () => {
       // @ts-expect-error
       await loadModel(1);
       const outputs = await model.run([new Float32Array(1)]);
-      return outputs.length + (await createCore()).num_tensors();
+      const [wide] = model.runSync<BigInt64Array>([new Float32Array(1)]);
+      return outputs[0].data[0] * 2 + Number(wide.data[0] * 2n) + (await createCore()).num_tensors();
     }`;
   const files = ['typed.mts', 'typed.cts'];
   for (const file of files) fs.writeFileSync(path.join(project, file), source);

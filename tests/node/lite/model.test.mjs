@@ -155,3 +155,17 @@ test('a disposed model refuses to run, and can be disposed again', async (t) => 
   assert.throws(() => model.reset(), { code: 'DISPOSED' });
   assert.equal(model.memory, 0);
 });
+
+test('runSync gives the outputs at once, also behind a Proxy', async (t) => {
+  const model = new Proxy(
+    await load(t, made([node('NEG', [{ ...input(F32, [2]), name: 'x' }], F32)]).bytes, { threads: 1 }),
+    {},
+  );
+  const x = Float32Array.of(1, -2);
+  assert.deepEqual([...model.runSync([x])[0].data], [-1, 2]);
+  assert.deepEqual(model.runSync({ x }), await model.run({ x }));
+  assert.deepEqual([model.threads, model.memory > 0, (await model.profile([x])).length], [1, true, 1]);
+  model.reset();
+  model.dispose();
+  assert.throws(() => model.runSync([x]), { code: 'DISPOSED' });
+});

@@ -49,6 +49,15 @@ test('progress rises to the size of the file, with a total only if that is known
   }
 });
 
+test('the length of a response from another origin, which may hide its encoding, is no total', async (t) => {
+  const response = new Response(new Blob([bytes]).stream(), { headers: { 'Content-Length': 2 * bytes.length } });
+  const totals = new Set();
+  await load(t, Object.defineProperty(response, 'type', { value: 'cors' }), {
+    onProgress: ({ total }) => totals.add(total),
+  });
+  assert.deepEqual([...totals], [undefined, bytes.length]);
+});
+
 test('a load rejects with the reason of its signal, before or during the download', async () => {
   const [reason, controller] = [new Error('enough'), new AbortController()];
   const options = { signal: controller.signal, onProgress: () => setImmediate(() => controller.abort(reason)) };
@@ -70,7 +79,7 @@ for (const [title, source, message] of [
     /Git LFS pointer/,
   ],
   ['an ONNX file', latin('\x08\x07\x12\x07pytorch\x1a\x032.1:\x02\n\x00'), /ONNX/],
-  ['a MediaPipe task', latin('\0\0PK\x03\x04\x14\0\0\0'), /zip archive/],
+  ['a zip without a model', latin('\0\0PK\x03\x04\x14\0\0\0'), /zip archive/],
   ["TensorFlow.js's model.json", latin('{"format":"graph-model"}'), /it is JSON/],
   ['an empty file', new Uint8Array(), /the file is empty/],
   ['any other file', latin('\x89PNG\r\n\x1a\n'), /not a .tflite or .circle/],

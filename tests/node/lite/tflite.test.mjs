@@ -103,3 +103,8 @@ test('a profile is kept if it is asked for', async (t) => {
   assert.ok(nodeExecMs >= 0);
   assert.match(profiled.getProfilingSummary(), /^EXP +\d+\.\d+ ms$/);
 });
+
+test('a tensor may leave out the last axes of length 1, and the model may be behind a Proxy', async (t) => {
+  const model = new Proxy(await load(t, made([node('NEG', [input(F32, [1, 1])], F32)]).bytes), {});
+  for (const x of [tf.tensor([3]), tf.scalar(3)]) assert.deepEqual(model.predict(x).arraySync(), [[-3]]);
+});
