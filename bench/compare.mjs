@@ -1,5 +1,9 @@
 // Statistics, and the check that two runtimes agree.
 
+/** How far outputs may be from the peer's; see `distance`. Rounding to 8 bits amplifies any difference. */
+export const FLOAT = 1e-3;
+export const QUANTIZED = 0.05;
+
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const rootMeanSquare = (values) => Math.sqrt(mean(values.map((value) => value * value)));
 
@@ -11,7 +15,7 @@ export const geometricMean = (values) => Math.exp(mean(values.map(Math.log)));
 const NEGLIGIBLE = 1e-3;
 
 /** The difference as a share of the reference, both by root mean square. Integers are measured from their mean. */
-function distance(got, want) {
+export function distance(got, want) {
   if (got.length !== want.length) return Infinity;
   const centre = want.every(Number.isInteger) ? mean(want) : 0;
   const size = Math.max(rootMeanSquare(want.map((value) => value - centre)), NEGLIGIBLE);

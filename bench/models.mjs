@@ -2,6 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { cache, fileFromWheel, root, run } from '../scripts/toolchain.mjs';
+import { FLOAT, QUANTIZED } from './compare.mjs';
+import { LANGUAGE, ONNX } from './onnx-models.mjs';
 
 const corpus = process.env.WHIPPET_MODELS ?? path.join(root, '..', 'shared', 'models');
 
@@ -25,10 +27,6 @@ const generated = (architecture) => (file) => {
   }
   return path.join(folder, file);
 };
-
-/** How far outputs may be from the peer's; see `distance` in compare.mjs. Rounding to 8 bits amplifies any difference. */
-const FLOAT = 1e-3;
-const QUANTIZED = 0.05;
 
 const graph = (name) => ({
   name,
@@ -81,6 +79,8 @@ export const SETS = {
     quantized('resnet50_int8', generated('resnet50'), 3858),
     quantized('bert_l6_h384_s128_dynrange', generated('bert'), 1434),
   ],
+  onnx: ONNX,
+  language: LANGUAGE,
   // Single TF.js operations on small tensors, which bench/page/operations.ts defines.
   operations: ['add', 'relu', 'sum', 'softmax', 'matMul', 'conv2d', 'transpose', 'concat', 'slice', 'chain'].map(
     operation,

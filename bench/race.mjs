@@ -8,11 +8,30 @@ const LAP_MS = 50;
 /** Long enough for the other page's threads to stop spinning. */
 const REST_MS = 10;
 
-export const PEERS = { lite: 'LiteRT.js', graph: 'tfjs-backend-wasm', operation: 'tfjs-backend-wasm' };
+/** The length of a text in a short race. */
+const SHORT_TOKENS = 8;
+
+export const PEERS = {
+  onnx: 'onnxruntime-web',
+  lite: 'LiteRT.js',
+  graph: 'tfjs-backend-wasm',
+  operation: 'tfjs-backend-wasm',
+};
+
+function onnxEntries(track, { contestant, settings, isLong, peer }, url, { plain, short }) {
+  track.publishLibraries();
+  const entry = { contestant, model: url, ...settings, ...(short && isLong && { tokens: SHORT_TOKENS }) };
+  const peerUrl = peer?.locate ? track.publish(peer.locate()) : url;
+  return [
+    { ...entry, plain },
+    { ...entry, contestant: peer?.contestant ?? contestant, runtime: peer?.runtime ?? 'onnxruntime', model: peerUrl },
+  ];
+}
 
 /** Our entry and the peer's. */
-export function entriesFor(track, model, { plain }) {
+export function entriesFor(track, model, { plain, short }) {
   const url = model.locate ? track.publish(model.locate()) : model.name;
+  if (model.format === 'onnx') return onnxEntries(track, model, url, { plain, short });
   const [ours, peer] = model.format === 'lite' ? ['whippet-lite', 'litert'] : ['whippet-tfjs', 'official-tfjs'];
   return [
     { contestant: ours, model: url, plain },
@@ -37,8 +56,9 @@ export async function lap({ page, call }, ms = LAP_MS) {
   return call('lap', ms);
 }
 
-async function runLaps(pages, count, measureLimit) {
-  for (const page of pages) await lap(page, WARM_UP_MS);
+/** Long work has been warmed up by its first result. */
+async function runLaps(pages, count, measureLimit, isLong) {
+  for (const page of isLong ? [] : pages) await lap(page, WARM_UP_MS);
   const laps = [];
   while (laps.length < count) {
     laps.push({ ours: await lap(pages[0]), limit: await measureLimit?.(), peer: await lap(pages[1]) });
@@ -76,15 +96,16 @@ export async function race(track, model, options) {
   const cold = await coldTimes(track, entries, model.format === 'operation' ? 0 : options.cold - 1);
   return withPages(track, entries, async (pages) => {
     const measureLimit = await limitMeter(pages[0].page, { plain: options.plain, integer: model.integer });
-    const laps = await runLaps(pages, options.laps, measureLimit);
+    const laps = await runLaps(pages, options.laps, measureLimit, model.isLong);
     const result = await summarize(pages, laps, cold);
-    const distance = await compareOutputs(pages);
+    const distance = model.tolerance && (await compareOutputs(pages));
     const macs = model.megaMacs * 1e6 || (await pages[1].call('countMacs'));
     if (macs && options.device === 'cpu') {
       result.limitGops = median(laps.map(({ limit }) => (2 * limit) / 1e6));
       result.share = median(laps.map(({ ours, limit }) => macs / ours / limit / result.ours.threads));
     }
-    return { ...result, macs, distance, agrees: distance <= model.tolerance };
+    const agrees = model.tolerance && distance <= model.tolerance;
+    return { ...result, macs, distance, agrees, peerName: model.peer?.name, countsTokens: model.countsTokens };
   });
 }
 

@@ -7,7 +7,12 @@ import { conditions, finished, meanRatio, setTable, table } from './tables.mjs';
 
 const [WIDTH, LABELS, BAR, MARGIN] = [760, 230, 13, 16];
 const COLOURS = ['#0f766e', '#d97706', '#6366f1', '#db2777'];
-const TITLES = { tfjs: 'TF.js models', float: 'Float .tflite models', quantized: 'Quantized .tflite models' };
+const TITLES = {
+  tfjs: 'TF.js models',
+  float: 'Float .tflite models',
+  quantized: 'Quantized .tflite models',
+  onnx: 'ONNX models',
+};
 
 const escape = (words) => words.replace(/[&<]/g, (character) => `&#${character.charCodeAt(0)};`);
 const text = (x, y, words, style = '') => `<text x="${x}" y="${y}" ${style}>${escape(words)}</text>`;

@@ -1,4 +1,4 @@
-// Races dist/ against tfjs-backend-wasm and LiteRT.js in a browser.
+// Races dist/ against tfjs-backend-wasm, LiteRT.js, onnxruntime-web and wllama in a browser.
 import fs from 'node:fs';
 import os from 'node:os';
 import { parseArgs } from 'node:util';
@@ -11,15 +11,16 @@ import { openTrack } from './track.mjs';
 
 const USAGE = `npm run bench -- [set | model | part of a name | file.tflite | model.json]... [options]
 
-Sets: ${Object.keys(SETS).join(', ')}. The first three run by default.
+Sets: ${Object.keys(SETS).join(', ')}. The first four run by default.
 
   --threads=1          for each contestant
-  --laps=21            alternating laps of 50 ms
-  --cold=3             cold starts, of which the median is shown
+  --laps=21            alternating laps of 50 ms; the set "language" has 3, of one run each
+  --cold=3             cold starts, of which the median is shown; the set "language" has 1
+  --short              one lap and one cold start, and in the set "language" 8 tokens in place of 64
   --browser=chromium   or firefox
   --flag=<flag>        passed to the browser; may be repeated
   --plain              hide relaxed SIMD from Whippet, as in Safari; the peer keeps it
-  --device=cpu         or webgpu, for .tflite models
+  --device=cpu         or webgpu, for .tflite and ONNX models
   --batch=10           the larger batch of the set "batch"
   --profile            instead of a race, show Whippet's time by operator
   --sample             instead of a race, show Whippet's time by function (Chromium)
@@ -29,8 +30,9 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     threads: { type: 'string', default: '1' },
-    laps: { type: 'string', default: '21' },
-    cold: { type: 'string', default: '3' },
+    laps: { type: 'string' },
+    cold: { type: 'string' },
+    short: { type: 'boolean' },
     browser: { type: 'string', default: 'chromium' },
     flag: { type: 'string', multiple: true, default: [] },
     plain: { type: 'boolean' },
@@ -50,28 +52,32 @@ function refuse(problem) {
 
 if (values.help) refuse();
 const { json, ...options } = values;
-for (const name of ['threads', 'laps', 'cold', 'batch']) {
+for (const name of ['threads', 'laps', 'cold', 'batch'].filter((own) => own in options)) {
   if (!/^[1-9]\d*$/.test(options[name])) refuse(`--${name} must be a positive integer`);
   options[name] = Number(options[name]);
 }
 if (!['chromium', 'firefox'].includes(options.browser)) refuse(`no browser is named ${options.browser}`);
 if (!['cpu', 'webgpu'].includes(options.device)) refuse(`no device is named ${options.device}`);
 
-const MAIN_SETS = ['tfjs', 'float', 'quantized'];
+const MAIN_SETS = ['tfjs', 'float', 'quantized', 'onnx'];
 
 /** The models that a word on the command line names, each with its set. */
 function select(word) {
   const members = (set) => SETS[set].map((model) => ({ ...model, set }));
   if (Object.hasOwn(SETS, word)) return members(word);
   if (/\.(tflite|json)$/.test(word)) return [{ ...modelAt(word), set: `other ${word.split('.').at(-1)} files` }];
-  const all = [...MAIN_SETS, 'operations'].flatMap(members);
+  const all = [...MAIN_SETS, 'language', 'operations'].flatMap(members);
   const exact = all.filter(({ name }) => name === word);
   const found = exact.length ? exact : all.filter(({ name }) => name.includes(word));
   return found.length ? found : refuse(`no set or model is named ${word}`);
 }
 
 async function measure(track, model) {
-  if (options.device === 'webgpu' && model.format !== 'lite') return { skipped: 'only .tflite models run on WebGPU' };
+  if (options.device === 'webgpu' && (model.isLong || !['lite', 'onnx'].includes(model.format))) {
+    return { skipped: 'only single runs of .tflite and ONNX models race on WebGPU' };
+  }
+  const usual = model.isLong ? { laps: 3, cold: 1 } : { laps: 21, cold: 3 };
+  const settings = { ...(options.short ? { laps: 1, cold: 1 } : usual), ...options };
   try {
     model.locate?.();
   } catch (error) {
@@ -79,9 +85,9 @@ async function measure(track, model) {
   }
   try {
     if (!options.profile && !options.sample)
-      return await (model.set === 'batch' ? raceBatch : race)(track, model, options);
+      return await (model.set === 'batch' ? raceBatch : race)(track, model, settings);
     console.log(
-      `\n${model.name}\n\n${await (options.sample ? profileFunctions : profileOperators)(track, model, options)}`,
+      `\n${model.name}\n\n${await (options.sample ? profileFunctions : profileOperators)(track, model, settings)}`,
     );
     return {};
   } catch (error) {

@@ -13,6 +13,9 @@ export function table(rows) {
 const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 const mebibytes = ({ memoryBytes }) => (memoryBytes / 2 ** 20).toFixed(1);
 const both = ({ ours, peer }, cell) => `${cell(ours)} / ${cell(peer)}`;
+const shareOfLimit = ({ share, limitGops }) => (share ? `${(100 * share).toFixed(0)}% of ${limitGops.toFixed(0)}` : '');
+const difference = ({ distance, agrees }) =>
+  (distance?.toExponential(0) ?? '') + (agrees === false ? ' DISAGREES' : '');
 
 export const finished = (results) => results.filter((result) => result.ratio);
 
@@ -24,11 +27,11 @@ function raceTable({ peer, results }) {
     figure(result.ours.ms),
     figure(result.peer.ms),
     result.ratio.toFixed(2),
-    result.share ? `${(100 * result.share).toFixed(0)}% of ${result.limitGops.toFixed(0)}` : '',
+    shareOfLimit(result),
     both(result, ({ coldMs }) => coldMs.toFixed(0)),
     both(result, mebibytes),
     both(result, ({ threads }) => threads),
-    result.distance.toExponential(0) + (result.agrees ? '' : ' DISAGREES'),
+    difference(result),
   ]);
   const cold = geometricMean(finished(results).map((result) => result.ours.coldMs / result.peer.coldMs));
   const times = ['Model', 'Whippet, ms', `${peer}, ms`, 'Ratio', 'Limit, GOP/s'];
@@ -37,6 +40,24 @@ function raceTable({ peer, results }) {
     ...rows,
     ['Geometric mean', '', '', meanRatio(results).toFixed(2), '', cold.toFixed(2)],
   ]);
+}
+
+/** Its rows have different peers, so it has no mean. */
+function languageTable({ peer, results }) {
+  const rows = finished(results).map((result) => [
+    result.name,
+    result.peerName ?? peer,
+    both(result, ({ ms }) => figure(ms)),
+    result.countsTokens ? both(result, ({ ms }) => figure(1000 / ms)) : '',
+    result.ratio.toFixed(2),
+    shareOfLimit(result),
+    both(result, ({ coldMs }) => coldMs.toFixed(0)),
+    mebibytes(result.ours),
+    both(result, ({ threads }) => threads),
+    difference(result),
+  ]);
+  const times = ['Work', 'Peer', 'ms', 'Tokens a second', 'Ratio', 'Limit, GOP/s'];
+  return table([[...times, 'First result, ms', 'Memory, MiB', 'Threads', 'Difference'], ...rows]);
 }
 
 function operationsTable({ peer, results }) {
@@ -67,7 +88,7 @@ function batchTable({ results }, { batch }) {
 
 /** A set's table, and a line for each model that has no row in it. */
 export function setTable(set, options) {
-  const draw = { operations: operationsTable, batch: batchTable }[set.name] ?? raceTable;
+  const draw = { operations: operationsTable, batch: batchTable, language: languageTable }[set.name] ?? raceTable;
   const notes = set.results.flatMap(({ name, skipped, failed }) =>
     skipped || failed ? `${name} ${skipped ? 'was skipped' : 'FAILED'}: ${skipped ?? failed}` : [],
   );

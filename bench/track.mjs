@@ -2,7 +2,8 @@
 import { build } from 'esbuild';
 import path from 'node:path';
 import { root } from '../scripts/toolchain.mjs';
-import { ISOLATED, launch, serve } from '../tests/support/browser.mjs';
+import { ISOLATED, launch, LOOPBACK_ONLY, serve } from '../tests/support/browser.mjs';
+import { ortImports, publishLibraries } from './libraries.mjs';
 
 const IMPORTS = {
   'whippet-ml': '/dist/index.js',
@@ -20,9 +21,12 @@ const IMPORTS = {
 const BINARIES = {
   litert: '/node_modules/@litertjs/core/wasm/',
   'official-tfjs': '/node_modules/@tensorflow/tfjs-backend-wasm/dist/',
+  onnxruntime: '/peers/onnxruntime-web/dist/',
+  wllama: '/peers/@wllama/wllama/esm/wasm/',
 };
 
-async function makePages() {
+/** There is a page for each runtime that can stand behind ONNX Runtime's names. */
+async function makePages(device) {
   const { outputFiles } = await build({
     entryPoints: [path.join(root, 'bench', 'page', 'main.ts')],
     bundle: true,
@@ -30,21 +34,32 @@ async function makePages() {
     format: 'esm',
     minifyWhitespace: true,
     tsconfigRaw: {},
-    external: Object.keys(IMPORTS),
+    external: [...Object.keys(IMPORTS), 'onnxruntime-web'],
     outdir: '/',
     write: false,
   });
+  const html = (runtime) => {
+    const imports = { ...IMPORTS, ...ortImports(runtime, device) };
+    return `<!doctype html><script type="importmap">${JSON.stringify({ imports })}</script>
+      <body><script type="module" src="main.js"></script>`;
+  };
   return {
-    '/index.html': `<!doctype html><script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>
-      <body><script type="module" src="main.js"></script>`,
+    '/whippet.html': html('whippet'),
+    '/onnxruntime.html': html('onnxruntime'),
     ...Object.fromEntries(outputFiles.map((file) => [`/${path.basename(file.path)}`, file.text])),
   };
 }
 
 export async function openTrack({ browser: name, device, threads, flag: flags }) {
   const folders = { '/dist/': path.join(root, 'dist'), '/node_modules/': path.join(root, 'node_modules') };
-  const server = await serve({ folders, pages: await makePages(), headers: ISOLATED });
-  const browser = await launch(name, [...flags, ...(device === 'webgpu' ? ['--enable-unsafe-webgpu'] : [])]);
+  const pages = await makePages(device);
+  const server = await serve({ folders, pages, headers: ISOLATED });
+  const offline = name === 'chromium' ? [LOOPBACK_ONLY] : [];
+  const browser = await launch(name, [
+    ...flags,
+    ...offline,
+    ...(device === 'webgpu' ? ['--enable-unsafe-webgpu'] : []),
+  ]);
   return {
     version: await browser.version(),
 
@@ -55,15 +70,18 @@ export async function openTrack({ browser: name, device, threads, flag: flags })
       return server.url + prefix + encodeURIComponent(path.basename(file));
     },
 
+    publishLibraries: () => publishLibraries({ folders, pages }),
+
     /** Resolves after the contestant's first result, in a context that has nothing cached. */
     async enter(entry) {
-      const options = { device, threads, batch: 1, binaries: BINARIES[entry.contestant], ...entry };
+      const { contestant, runtime = 'whippet' } = entry;
+      const options = { device, threads, batch: 1, binaries: BINARIES[contestant] ?? BINARIES[runtime], ...entry };
       const context = await browser.createBrowserContext();
       const page = await context.newPage();
       const call = (method, argument) =>
         page.evaluate(async (key, value) => (await globalThis.started)[key](value), method, argument);
       try {
-        await page.goto(`${server.url}/#${encodeURIComponent(JSON.stringify(options))}`);
+        await page.goto(`${server.url}/${runtime}.html#${encodeURIComponent(JSON.stringify(options))}`);
         return { page, call, coldMs: (await call('describe')).coldMs, close: () => context.close() };
       } catch (error) {
         await context.close();

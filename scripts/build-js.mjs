@@ -25,6 +25,8 @@ const COMMON = { absWorkingDir: root, bundle: true, target: TARGET, logLevel: 'w
 
 const OUTSIDE_VITE = { 'import.meta.env': 'undefined' };
 
+const EMPTY_WASM = '\0asm\x01\0\0\0';
+
 function write(file, contents) {
   fs.mkdirSync(path.dirname(path.join(root, 'dist', file)), { recursive: true });
   fs.writeFileSync(path.join(root, 'dist', file), contents);
@@ -147,32 +149,56 @@ const globalTf = virtual('global', /^@tensorflow\/tfjs-core$/, (specifier) => {
   return ['const read = (name) => globalThis.tf[name];', ...lines].join('\n');
 });
 
-/** Imports the same builds as the modules, by their URLs, as under Vite. */
-async function buildScript() {
+/** The text of a file for a script tag. It imports the same builds as the modules, by their URLs, as under Vite. */
+async function scriptOf(entry) {
   const { outputFiles } = await build({
     ...COMMON,
-    entryPoints: ['js/tfjs/script.ts'],
+    entryPoints: [entry],
     minify: true,
     external: ['#build/*'],
     inject: ['js/engine/script-url.ts'],
-    define: { 'import.meta.env': '{ "PROD": true }', 'import.meta.url': 'script.internalUrl' },
+    define: { 'import.meta.env.PROD': 'true', 'import.meta.env.SSR': 'false', 'import.meta.url': 'script.internalUrl' },
     plugins: [glue, glueText, globalTf],
     write: false,
   });
-  for (const variant of ['', '.min', '.es2017', '.es2017.min'])
-    write(`tf-backend-wasm${variant}.js`, outputFiles[0].text);
+  return outputFiles[0].text;
+}
+
+async function buildScript() {
+  const text = await scriptOf('js/tfjs/script.ts');
+  for (const variant of ['', '.min', '.es2017', '.es2017.min']) write(`tf-backend-wasm${variant}.js`, text);
+}
+
+/** The files that projects load or copy from onnxruntime-web's dist/. A script cannot reach into another package. */
+async function buildOrtFiles() {
+  const folder = path.join(root, 'whippet-ort', 'dist');
+  const put = (file, contents) => fs.writeFileSync(path.join(folder, file), contents);
+  fs.rmSync(folder, { recursive: true, force: true });
+  for (const name of [...Object.keys(BUILDS).filter((own) => own !== 'gpu'), 'gpu-driver', 'whippet-worker']) {
+    fs.cpSync(path.join(root, 'dist', 'internal', `${name}.js`), path.join(folder, 'internal', `${name}.js`));
+  }
+  const text = await scriptOf('js/ort/script.ts');
+  for (const variant of ['', '.all', '.wasm', '.webgpu']) {
+    for (const ending of ['js', 'min.js']) put(`ort${variant}.${ending}`, text);
+  }
+  for (const variant of ['', '.jsep', '.jspi', '.asyncify']) {
+    put(`ort-wasm-simd-threaded${variant}.wasm`, EMPTY_WASM);
+    put(`ort-wasm-simd-threaded${variant}.mjs`, 'export {};\n');
+  }
+  fs.cpSync(path.join(root, 'LICENSE'), path.join(folder, '..', 'LICENSE'));
 }
 
 /** Projects that were set up for the official backend import or copy these. Its binaries are empty modules here. */
 function writeOfficialNames() {
   for (const variant of ['fesm', 'fesm.min']) write(`tf-backend-wasm.${variant}.js`, "export * from './index.js';\n");
-  for (const variant of ['', '-simd', '-threaded-simd']) write(`tfjs-backend-wasm${variant}.wasm`, '\0asm\x01\0\0\0');
+  for (const variant of ['', '-simd', '-threaded-simd']) write(`tfjs-backend-wasm${variant}.wasm`, EMPTY_WASM);
 }
 
 export async function buildJs() {
   await buildForNode(await buildModules());
   await buildScript();
   writeOfficialNames();
+  await buildOrtFiles();
 }
 
 /** The same declarations twice, since TypeScript takes a file's kind of module from its folder. */

@@ -47,10 +47,15 @@ const ROUNDS = [
       testFiles(/^browser/);
     },
   },
+  { applications: () => testFiles(/^applications.quick/) },
+  { 'applications-slow': () => testFiles(/^applications.slow/) },
 ];
 
+/** Its models take minutes to make, so it runs only if it is named. */
+const NOT_BY_DEFAULT = 'applications-slow';
+
 const stages = ROUNDS.flatMap(Object.keys);
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : stages;
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : stages.filter((stage) => stage !== NOT_BY_DEFAULT);
 const unknown = chosen.find((stage) => !stages.includes(stage));
 if (unknown) throw new Error(`No stage is named ${unknown}. The stages are ${stages.join(', ')}.`);
 

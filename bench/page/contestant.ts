@@ -9,6 +9,14 @@ export interface Entry {
   batch: number;
   /** The URL of the folder that holds a peer's wasm files. */
   binaries: string;
+  /** The length of a text. */
+  tokens?: number;
+  /** Whether a language model's writing is timed, and not its reading of the prompt. */
+  writes?: boolean;
+  /** By name, the shape of a float input or the value of an integer one. */
+  inputs?: Record<string, number[] | number>;
+  /** Whether the weights are in a second file, whose name ends in `_data`. */
+  hasExternalData?: boolean;
 }
 
 export interface Output {
@@ -27,6 +35,8 @@ export interface Contestant {
   run(): Promise<Output[]> | Output[];
   /** How many times `run` does the work. */
   repeats?: number;
+  /** Takes the place of a lap, for work that is long or only partly timed. Gives milliseconds. */
+  measure?(): Promise<number>;
   threads?: number;
   profile?(): Promise<OperatorTime[]>;
   countMacs?(): Promise<number>;
@@ -36,11 +46,21 @@ export type Enter = (entry: Entry) => Promise<Contestant>;
 
 /** The mean time of a run in milliseconds, over `ms` or two runs, whichever is longer. */
 export async function lap(contestant: Contestant, ms: number): Promise<number> {
+  if (contestant.measure) return contestant.measure();
   const start = performance.now();
   let runs = 0;
   for (; runs < 2 || performance.now() - start < ms; runs++) await contestant.run();
   return (performance.now() - start) / runs / (contestant.repeats ?? 1);
 }
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** One of those in bench/libraries.mjs. */
+export const importLibrary = (name: string) => import(new URL(`/libraries/${name}.js`, location.href).href);
 
 export const withBatch = (shape: Iterable<number>, batch: number): number[] =>
   [...shape].map((size, axis) => (size >= 0 ? size : axis === 0 ? batch : 1));

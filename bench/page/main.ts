@@ -1,12 +1,29 @@
 // The page of one contestant. It starts by itself, so that the time to its first result is the page's alone.
-import { lap, type Enter, type Entry } from './contestant.js';
+import { lap, type Enter, type Entry, type Output } from './contestant.js';
 
 const CONTESTANTS: Record<string, () => Promise<{ enter: Enter }>> = {
   'whippet-lite': () => import('./whippet-lite.js'),
   'whippet-tfjs': () => import('./whippet-tfjs.js'),
   litert: () => import('./litert.js'),
   'official-tfjs': () => import('./official-tfjs.js'),
+  'ort-model': () => import('./ort-models.js'),
+  'new-lengths': async () => ({ enter: (await import('./ort-models.js')).enterLengths(false) }),
+  'repeated-lengths': async () => ({ enter: (await import('./ort-models.js')).enterLengths(true) }),
+  'ort-language': () => import('./ort-language.js'),
+  whisper: async () => ({ enter: (await import('./ort-libraries.js')).enterWhisper }),
+  kokoro: async () => ({ enter: (await import('./ort-libraries.js')).enterKokoro }),
+  wllama: () => import('./wllama.js'),
 };
+
+/** Whisper's encoder gives 54 million values, which are too many to send as text. */
+const MAX_COMPARED = 2_000_000;
+
+/** All of an output's values, or some that are evenly spread. */
+function compared(data: Output['data']): Output['data'] {
+  if (data.length <= MAX_COMPARED) return data;
+  const count = MAX_COMPARED / 10 - 1;
+  return Array.from({ length: count }, (_, at) => data[Math.floor((at * data.length) / count)]!);
+}
 
 /** A memory never shrinks, so its size is its peak. */
 function watchMemories(): Set<WebAssembly.Memory> {
@@ -46,7 +63,7 @@ async function start(options: Entry & { contestant: string; plain: boolean }) {
     /** The first run's and a later one's, which may have come by a faster way. As text, since JSON has no NaN. */
     outputs: async () =>
       [first, await contestant.run()].map((outputs) =>
-        outputs.map(({ name, data }) => ({ name, values: Array.prototype.join.call(data) })),
+        outputs.map(({ name, data }) => ({ name, values: Array.prototype.join.call(compared(data)) })),
       ),
     lap: (ms: number) => lap(contestant, ms),
     profile: () => contestant.profile?.(),

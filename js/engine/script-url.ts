@@ -5,7 +5,7 @@ const tagUrl = (globalThis.document?.currentScript as HTMLScriptElement | null |
 /** A worker has no tag, but its timeline lists what importScripts has fetched. */
 function fetchedUrl(): string | undefined {
   const urls = performance.getEntriesByType('resource').map(({ name }) => name);
-  return urls.findLast((url) => url.split('/').at(-1)!.startsWith('tf-backend-wasm'));
+  return urls.findLast((url) => /\/(tf-backend-wasm|ort\.)[^/]*$/.test(url));
 }
 
 export const script = {

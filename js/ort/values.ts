@@ -5,13 +5,16 @@ import type { Input, PlacedOutput, TensorInfo } from '../model/types.js';
 import { Tensor } from './tensor.js';
 
 /** A feed may be of any class: ORT's own, or a library's with the same fields. */
-export function toInput({ name, dtype }: TensorInfo, feed: Tensor | undefined): Input {
+export function toInput({ name, dtype, shape, anyRank }: TensorInfo, feed: Tensor | undefined): Input {
   if (feed === undefined) throw new InvalidInputError(`input "${name}" is missing from the feeds`);
   if (feed?.type !== dtype) {
     const given = typeof feed?.type === 'string' ? `one of ${feed.type}` : kindOf(feed);
     throw new InvalidInputError(`input "${name}" needs a Tensor of ${dtype}, but got ${given}`);
   }
-  return { data: feed.location === 'gpu-buffer' ? feed.gpuBuffer : feed.data, shape: feed.dims } as Input;
+  // ORT does not check the shape of a scalar, and programs give it [1].
+  const isScalar = shape.length === 0 && !anyRank;
+  const data = feed.location === 'gpu-buffer' ? feed.gpuBuffer : feed.data;
+  return { data, shape: isScalar ? shape : feed.dims } as Input;
 }
 
 /** Fills the tensor that the caller gave for this output, or else makes one. */

@@ -20,6 +20,9 @@ const BROWSERS = {
   },
 };
 
+/** A flag with which Chromium reaches no other host, whatever a library asks for. */
+export const LOOPBACK_ONLY = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1';
+
 /** The path of `chromium` or `firefox`, from the variables CHROMIUM and FIREFOX or from PATH. */
 export function requireBrowser(name) {
   const { programs, packages } = BROWSERS[name];

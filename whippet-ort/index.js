@@ -1,0 +1,2 @@
+export * from 'whippet-ml/ort';
+export { default } from 'whippet-ml/ort';
