@@ -13,9 +13,9 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 
 export class Handler {
   /** Loads the model on the CPU. It is kept while a new shape may yet prove too much for the GPU. */
-  #fallBack: (() => Promise<CpuModel>) | undefined;
-  #moving: Promise<void> | undefined;
-  #isDisposed = false;
+  private fallBack: (() => Promise<CpuModel>) | undefined;
+  private moving: Promise<void> | undefined;
+  private isDisposed = false;
 
   private constructor(
     public model: Model,
@@ -30,7 +30,7 @@ export class Handler {
     if (!provider) return new Handler(await onCpu());
     try {
       const handler = new Handler(await loadOnGpu(files, settings, provider));
-      if (handler.model.inputs.some(({ shape, anyRank }) => anyRank || shape.includes(-1))) handler.#fallBack = onCpu;
+      if (handler.model.inputs.some(({ shape, anyRank }) => anyRank || shape.includes(-1))) handler.fallBack = onCpu;
       return handler;
     } catch (error) {
       // If it is the file that is at fault, the CPU gives the same error.
@@ -46,8 +46,8 @@ export class Handler {
       (outputs) => wanted?.map((index) => outputs[index]!) ?? outputs,
       async (error: unknown) => {
         const isBeyondGpu = error instanceof UnsupportedError || error instanceof LimitExceededError;
-        if (!isBeyondGpu || !this.#fallBack) throw error;
-        await (this.#moving ??= this.#moveToCpu(this.#fallBack, error.message));
+        if (!isBeyondGpu || !this.fallBack) throw error;
+        await (this.moving ??= this.moveToCpu(this.fallBack, error.message));
         return this.run(inputs, wanted);
       },
     );
@@ -55,17 +55,17 @@ export class Handler {
 
   /** Transformers.js 2 and 3 call this in place of the session's `release`. */
   async dispose(): Promise<void> {
-    this.#isDisposed = true;
-    this.#fallBack = undefined;
+    this.isDisposed = true;
+    this.fallBack = undefined;
     this.model.dispose();
   }
 
-  async #moveToCpu(load: () => Promise<CpuModel>, obstacle: string): Promise<void> {
+  private async moveToCpu(load: () => Promise<CpuModel>, obstacle: string): Promise<void> {
     const model = await load();
     this.model.dispose();
     this.model = model;
     this.gpuObstacle = obstacle;
-    if (!this.#isDisposed) return;
+    if (!this.isDisposed) return;
     model.dispose();
     throw new DisposedError('the model was disposed');
   }

@@ -133,7 +133,7 @@ class OrtSession implements InferenceSession {
   async run(feeds: Feeds, second?: object, third?: options.RunOptions): Promise<Results> {
     const { model } = this.handler;
     checkObject('the feeds', feeds);
-    const fetches = second === undefined ? undefined : this.#fetchesIn(second);
+    const fetches = second === undefined ? undefined : this.fetchesIn(second);
     const settings: options.RunOptions = checkObject('the options', third ?? (fetches ? {} : (second ?? {})));
     if (settings.terminate) throw new InvalidInputError('the run was ended by its option terminate');
     const inputs = model.inputs.map((info) => toInput(info, feeds[info.name]));
@@ -154,7 +154,7 @@ class OrtSession implements InferenceSession {
   endProfiling(): void {}
 
   /** The second argument of a run holds its options, unless it names an output. */
-  #fetchesIn(argument: object): Map<string, Tensor | null> | undefined {
+  private fetchesIn(argument: object): Map<string, Tensor | null> | undefined {
     const { outputs } = this.handler.model;
     if (Array.isArray(argument)) {
       if (argument.length === 0) throw new InvalidInputError('the fetches must name an output, but are empty');

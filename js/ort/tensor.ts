@@ -104,8 +104,9 @@ class OrtTensor implements Tensor {
   data: Data;
   dims: Dims;
   size: number;
-  #location: Tensor.DataLocation = 'cpu';
-  #gpu: (GpuBufferOptions<Tensor.Type> & { buffer: GPUBuffer }) | undefined;
+  /** These two are absent from a tensor on the CPU. */
+  declare private place?: Tensor.DataLocation;
+  declare private gpu: (GpuBufferOptions<Tensor.Type> & { buffer: GPUBuffer }) | undefined;
 
   constructor(first: unknown, second?: unknown, third?: unknown) {
     const isTyped = typeof first === 'string';
@@ -127,8 +128,8 @@ class OrtTensor implements Tensor {
   static fromGpuBuffer(buffer: GPUBuffer, options: GpuBufferOptions<Tensor.Type>): Tensor {
     const tensor = new OrtTensor('bool', []);
     Object.assign(tensor, { type: options.dataType ?? 'float32', dims: options.dims, size: sizeOf(options.dims) });
-    tensor.#location = 'gpu-buffer';
-    tensor.#gpu = { ...options, buffer };
+    tensor.place = 'gpu-buffer';
+    tensor.gpu = { ...options, buffer };
     withholdData(tensor, () => new InvalidInputError('the data of this tensor is in a GPUBuffer'));
     return tensor;
   }
@@ -138,25 +139,25 @@ class OrtTensor implements Tensor {
   }
 
   get location(): Tensor.DataLocation {
-    return this.#location;
+    return this.place ?? 'cpu';
   }
 
   get gpuBuffer(): GPUBuffer {
-    if (!this.#gpu) throw new InvalidInputError(`this tensor has no GPUBuffer: its location is ${this.#location}`);
-    return this.#gpu.buffer;
+    if (!this.gpu) throw new InvalidInputError(`this tensor has no GPUBuffer: its location is ${this.location}`);
+    return this.gpu.buffer;
   }
 
   async getData(releaseData?: boolean): Promise<Data> {
-    if (this.#location !== 'gpu-buffer' || !this.#gpu?.download) return this.data;
-    const value = await this.#gpu.download();
+    if (this.location !== 'gpu-buffer' || !this.gpu?.download) return this.data;
+    const value = await this.gpu.download();
     if (releaseData) this.dispose();
-    this.#location = 'cpu';
+    this.place = 'cpu';
     Object.defineProperty(this, 'data', { value, enumerable: true, writable: true });
     return value;
   }
 
   reshape(dims: Dims): Tensor {
-    if (this.#location !== 'gpu-buffer') return new OrtTensor(this.type, this.data, dims);
+    if (this.location !== 'gpu-buffer') return new OrtTensor(this.type, this.data, dims);
     return OrtTensor.fromGpuBuffer(this.gpuBuffer, { dataType: this.type, dims });
   }
 
@@ -169,9 +170,9 @@ class OrtTensor implements Tensor {
   }
 
   dispose(): void {
-    this.#gpu?.dispose?.();
-    this.#gpu = undefined;
-    this.#location = 'none';
+    this.gpu?.dispose?.();
+    this.gpu = undefined;
+    this.place = 'none';
     withholdData(this, () => new DisposedError('the tensor was disposed'));
   }
 }
