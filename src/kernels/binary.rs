@@ -187,7 +187,7 @@ fn integers(function: Function, clamp: [f32; 2], dtype: DType, operands: [Operan
 /// The result's low bits are right. A float64 comes and goes as its bits.
 pub fn of_integers(function: Function, dtype: DType, a: i64, b: i64) -> i64 {
     if dtype == DType::F64 {
-        let result = double::binary(function, double::from_bits(a), double::from_bits(b)).expect("`infer` checked it");
+        let result = of_doubles(function, double::from_bits(a), double::from_bits(b)).expect("`infer` checked it");
         return if function.compares() { result as i64 } else { double::to_bits(result) };
     }
     let is_signed = dtype.is_signed_integer();
@@ -224,6 +224,33 @@ pub fn of_integers(function: Function, dtype: DType, a: i64, b: i64) -> i64 {
         Xor => a ^ b,
         Atan2 | PreluByAbs | PreluByMin => unreachable!("`infer` refuses integers"),
     }
+}
+
+/// Gives nothing for a function that float64 lacks. Truth is 0 or 1.
+pub fn of_doubles(function: Function, a: f64, b: f64) -> Option<f64> {
+    Some(match function {
+        Add => a + b,
+        Div => a / b,
+        Equal => (a == b).into(),
+        FloorDiv => (a / b).floor(),
+        FloorMod => match a % b {
+            rest if rest != 0.0 && (rest < 0.0) != (b < 0.0) => rest + b,
+            rest => rest,
+        },
+        Greater => (a > b).into(),
+        GreaterEqual => (a >= b).into(),
+        Less => (a < b).into(),
+        LessEqual => (a <= b).into(),
+        Maximum if a > b || a.is_nan() => a,
+        Minimum if a < b || a.is_nan() => a,
+        Maximum | Minimum => b,
+        Mul => a * b,
+        NotEqual => (a != b).into(),
+        Pow => a.powf(b),
+        SquaredDifference => (a - b) * (a - b),
+        Sub => a - b,
+        _ => return None,
+    })
 }
 
 /// `x`, times its slope where it is negative. On this thread.

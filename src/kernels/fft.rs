@@ -1,10 +1,15 @@
-//! The discrete Fourier transform: Stockham's for a power of two, and for any other length Bluestein's convolution.
+//! The discrete Fourier transform: Stockham's for a length with small factors, and otherwise Bluestein's convolution.
 
 use crate::pool;
 use crate::simd::F32x4;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 pub type Complex = [f32; 2];
+
+/// A spectrum's weak bins go on into phases and logarithms, which magnify rounding. Up to this length it costs little to
+/// sum them in float64, by the definition.
+const MAX_DIRECT: usize = 24;
+const ODD_RADICES: [usize; 3] = [3, 5, 7];
 
 /// The cosine and sine of `turns` whole turns, for `turns` from -1 to 1. The series is far smaller than libm's.
 pub fn unit(turns: f64) -> Complex {
@@ -23,15 +28,21 @@ fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
     [a * c - b * d, a * d + b * c]
 }
 
-/// The power of two at which rows of `len` are transformed. `len` is below 2^28, as a tensor's bytes are below 2^31.
+/// The length at which rows of `len` are transformed. `len` is below 2^28, as a tensor's bytes are below 2^31.
 pub fn inner_len(len: usize) -> usize {
-    if len.is_power_of_two() { len } else { (2 * len).next_power_of_two() }
+    let mut rest = len.max(1) >> len.max(1).trailing_zeros();
+    for radix in ODD_RADICES {
+        while rest.is_multiple_of(radix) {
+            rest /= radix;
+        }
+    }
+    if rest == 1 { len } else { (2 * len).next_power_of_two() }
 }
 
 /// In numbers: the twiddle factors, and for a convolution the chirp and the filter.
 fn table_lens(len: usize) -> [usize; 3] {
     let inner = inner_len(len);
-    if inner == len { [inner / 2, 0, 0] } else { [inner / 2, len, inner] }
+    if inner == len { [if len.is_power_of_two() { len / 2 } else { len }, 0, 0] } else { [inner / 2, len, inner] }
 }
 
 fn bytes_per_thread(len: usize) -> usize {
@@ -46,6 +57,9 @@ pub fn scratch_bytes(len: usize, rows: usize) -> usize {
 
 /// Transforms each row of `len` numbers. The inverse divides by `len`.
 pub fn fft(from: &[Complex], len: usize, inverse: bool, to: &mut [Complex], scratch: &mut [u8]) {
+    if len <= MAX_DIRECT && !len.is_power_of_two() && !inverse {
+        return direct(from, len, to);
+    }
     let (inner, [twiddle_len, chirp_len, filter_len]) = (inner_len(len), table_lens(len));
     let (lanes, tables) = scratch.split_at_mut(scratch.len() - (twiddle_len + chirp_len + filter_len) * 8);
     let (twiddles, tables) = cast_slice_mut::<u8, Complex>(tables).split_at_mut(twiddle_len);
@@ -78,6 +92,28 @@ pub fn fft(from: &[Complex], len: usize, inverse: bool, to: &mut [Complex], scra
     });
 }
 
+fn direct(from: &[Complex], len: usize, to: &mut [Complex]) {
+    let mut roots = [(0.0, 0.0); MAX_DIRECT];
+    for (at, root) in roots[..len].iter_mut().enumerate() {
+        *root = (-std::f64::consts::TAU * at as f64 / len as f64).sin_cos();
+    }
+    pool::for_rows(to, len, 4 * len * len, &|first, to| {
+        for (row, to) in from[first * len..].chunks_exact(len).zip(to.chunks_exact_mut(len)) {
+            for (frequency, to) in to.iter_mut().enumerate() {
+                let mut sum = [0.0; 2];
+                let mut phase = 0;
+                for [re, im] in row.iter().map(|x| x.map(f64::from)) {
+                    let (sin, cos) = roots[phase];
+                    sum = [sum[0] + re * cos - im * sin, sum[1] + re * sin + im * cos];
+                    phase += frequency;
+                    phase -= if phase >= len { len } else { 0 };
+                }
+                *to = sum.map(|part| part as f32);
+            }
+        }
+    });
+}
+
 fn bluestein<'a>(
     row: &'a mut [Complex],
     spare: &'a mut [Complex],
@@ -101,7 +137,7 @@ fn stockham<'a>(
     mut to: &'a mut [Complex],
     twiddles: &[Complex],
 ) -> (&'a mut [Complex], &'a mut [Complex]) {
-    for run in (0..from.len().ilog2()).map(|pass| 1 << pass) {
+    for run in (0..from.len().trailing_zeros()).map(|pass| 1 << pass) {
         let (low, high) = from.split_at(from.len() / 2);
         if run == 1 {
             for ((to, (a, b)), &twiddle) in to.as_chunks_mut().0.iter_mut().zip(low.iter().zip(high)).zip(twiddles) {
@@ -114,7 +150,41 @@ fn stockham<'a>(
         }
         (from, to) = (to, from);
     }
+    let mut run = 1 << from.len().trailing_zeros();
+    for radix in ODD_RADICES {
+        while (from.len() / run).is_multiple_of(radix) {
+            odd_pass(radix, run, from, twiddles, to);
+            run *= radix;
+            (from, to) = (to, from);
+        }
+    }
     (from, to)
+}
+
+/// Terms that lie opposite each other share a cosine and a sine, so it takes their sums and differences first.
+fn odd_pass(radix: usize, run: usize, from: &[Complex], twiddles: &[Complex], to: &mut [Complex]) {
+    let part = from.len() / radix;
+    for at in 0..part {
+        let start = at - at % run;
+        let mut pairs = [[[0.0; 2]; 2]; ODD_RADICES[2] / 2];
+        for (pair, term) in pairs.iter_mut().zip(1..=radix / 2) {
+            let (a, b) = (from[at + term * part], from[at + (radix - term) * part]);
+            *pair = [[a[0] + b[0], a[1] + b[1]], [a[0] - b[0], a[1] - b[1]]];
+        }
+        for frequency in 0..=radix / 2 {
+            let mut even = from[at];
+            let mut odd = [0.0; 2];
+            for ([sum, difference], term) in pairs.iter().zip(1..=radix / 2) {
+                let [cos, sin] = twiddles[term * frequency % radix * part];
+                even = [even[0] + cos * sum[0], even[1] + cos * sum[1]];
+                odd = [odd[0] - sin * difference[1], odd[1] + sin * difference[0]];
+            }
+            for (frequency, sign) in [(frequency, 1.0), ((radix - frequency) % radix, -1.0)] {
+                let value = [even[0] + sign * odd[0], even[1] + sign * odd[1]];
+                to[start * radix + frequency * run + at % run] = times(value, twiddles[start * frequency]);
+            }
+        }
+    }
 }
 
 /// Writes the sums, and then the differences times `twiddle`, two numbers at a time.

@@ -47,6 +47,10 @@ pub fn sum(row: &[f32]) -> f32 {
     total(row, |x| x, sum)
 }
 
+fn sum_below_one(row: &[f32]) -> f32 {
+    total(row, |x| math::if_less(x, k!(1.0), x, k!(0.0)), sum_below_one)
+}
+
 pub fn sum_of_squares(row: &[f32], center: f32) -> f32 {
     let from = F32x4::splat(center);
     total(row, |x| (x - from) * (x - from), |half| sum_of_squares(half, center))
@@ -85,8 +89,10 @@ pub fn softmax(from: &[f32], channels: usize, beta: f32, log: bool, to: &mut [f3
         for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
             let total = sum(to);
             let (center, scale) = if log {
+                // Below 2, one power is the peak's 1, beside which a small rest would be lost.
+                let rest = if total < 2.0 { sum_below_one(to) } else { total - 1.0 };
                 rescale(Some(from), sign * peak(from, sign), beta, to);
-                (math::log(F32x4::splat(total)).to_array()[0], 1.0)
+                (math::log1p(F32x4::splat(rest)).to_array()[0], 1.0)
             } else {
                 (0.0, 1.0 / total)
             };

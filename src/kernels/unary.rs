@@ -177,8 +177,44 @@ pub fn integers(function: Function, params: [f32; 2], dtype: DType, from: &[u8],
 
 pub fn doubles(function: Function, params: [f32; 2], from: &[f64], to: &mut [u8]) {
     integer::fill(if function.gives_bool() { DType::Bool } else { DType::F64 }, to, &|at| {
-        double::to_bits(double::unary(function, params, from[at]).expect("`infer` checked it"))
+        double::to_bits(of_double(function, params, from[at]).expect("`infer` checked it"))
     });
+}
+
+/// Gives nothing for a function that float64 lacks. Truth is 0 or 1.
+pub fn of_double(function: Function, params: [f32; 2], x: f64) -> Option<f64> {
+    let [a, b] = params.map(f64::from);
+    Some(match function {
+        Abs => x.abs(),
+        Affine => a * x + b,
+        Ceil => x.ceil(),
+        Clamp => double::clamp(x, params),
+        Cos => x.cos(),
+        Erf => double::erf(x),
+        Exp => x.exp(),
+        Expm1 => x.exp_m1(),
+        Floor => x.floor(),
+        Gelu => 0.5 * x * (1.0 + double::erf(x * std::f64::consts::FRAC_1_SQRT_2)),
+        HardSigmoid => double::clamp(a * x + b, [0.0, 1.0]),
+        IsFinite => x.is_finite().into(),
+        IsInf => x.is_infinite().into(),
+        IsNan => x.is_nan().into(),
+        LeakyRelu if x < 0.0 => a * x,
+        LeakyRelu => x,
+        Log => x.ln(),
+        Log1p => x.ln_1p(),
+        Neg => -x,
+        Reciprocal => 1.0 / x,
+        Round => x.round_ties_even(),
+        Rsqrt => 1.0 / x.sqrt(),
+        Sigmoid => 1.0 / (1.0 + (-x).exp()),
+        Sign => f64::from(x > 0.0) - f64::from(x < 0.0),
+        Sin => x.sin(),
+        Sqrt => x.sqrt(),
+        Square => x * x,
+        Tanh => x.tanh(),
+        _ => return None,
+    })
 }
 
 /// The absolute values of complex numbers.

@@ -4,10 +4,10 @@ use super::quantize::quantized_form;
 use super::{Input, Named, Operator, Output, arity};
 use crate::ensure;
 use crate::error::Result;
+use crate::kernels::binary;
 pub use crate::kernels::binary::{Function, UNBOUNDED};
 use crate::kernels::broadcast::broadcast;
 use crate::kernels::quantized_binary::QuantizedBinary;
-use crate::kernels::{binary, double};
 use crate::tensor::{DType, Quant, TensorType};
 
 /// Both inputs have one dtype: float32, float64, any integer, bool (as 0 and 1, but without arithmetic), or complex64 for `Add`,
@@ -56,7 +56,7 @@ impl Operator for Binary {
             dtype if self.output.is_some() => matches!((dtype, function), (DType::I8 | DType::U8, Add | Mul | Sub)),
             DType::F32 => !matches!(function, And | Or | ShiftLeft | ShiftRight | Xor),
             DType::F16 => false,
-            DType::F64 => double::binary(function, 0.0, 0.0).is_some(),
+            DType::F64 => binary::of_doubles(function, 0.0, 0.0).is_some(),
             DType::Bool => function.compares() || matches!(function, And | Maximum | Minimum | Or | Xor),
             DType::Complex64 => matches!(function, Add | Mul | Sub),
             _ => !matches!(function, Atan2 | PreluByAbs | PreluByMin),

@@ -4,7 +4,7 @@ use super::{Input, Named, Operator, Output, arity};
 use crate::ensure;
 use crate::error::Result;
 pub use crate::kernels::unary::Function;
-use crate::kernels::{cast, double, unary};
+use crate::kernels::{cast, unary};
 use crate::pool;
 use crate::simd::Operand;
 use crate::tensor::{DType, TensorType};
@@ -36,7 +36,7 @@ impl Operator for Unary {
         let exists = match x.dtype {
             DType::F32 => self.function != Not,
             DType::F16 => false,
-            DType::F64 => double::unary(self.function, self.params, 0.0).is_some(),
+            DType::F64 => unary::of_double(self.function, self.params, 0.0).is_some(),
             DType::Bool => self.function == Not,
             DType::Complex64 => self.function == Abs,
             _ => matches!(self.function, Abs | Clamp | Neg | Not | Sign | Square),

@@ -51,7 +51,10 @@ pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()>
     for &(pass, _) in Pass::ALL.iter().filter(|(pass, _)| enabled(*pass)) {
         match pass {
             Pass::Prune => prune(graph),
-            Pass::Transpose => rewrite(graph, transpose::sink)?,
+            Pass::Transpose => {
+                rewrite(graph, transpose::sink)?;
+                rewrite(graph, transpose::merge)?;
+            }
             Pass::Clamp => rewrite(graph, clamp::merge)?,
             Pass::Prelu => rewrite(graph, prelu::fuse)?,
             Pass::Gate => rewrite(graph, activation::fuse)?,

@@ -9,18 +9,25 @@ use crate::graph::{Node, Tensor};
 use crate::kernels::copy::MAX_AXES;
 use crate::ops::Op;
 use crate::ops::concat::Concat;
+use crate::ops::gather::Gather;
 use crate::ops::matmul::MatMul;
 use crate::ops::pad::Pad;
 use crate::ops::reduce::Reduce;
-use crate::ops::view::{Axis, View};
+use crate::ops::view::{Axis, Span, View};
+use crate::tensor::Shape;
 
 pub fn sink(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
     // How many inputs, from the first, have the layout. The others are tables and values to pad with.
     let laid_out = match &node.op {
-        Op::View(view) => {
-            let (view, x) = compose(rewriter, view.clone(), node.inputs[0]);
-            return rewriter.apply(view, &[x]).map(Some);
+        Op::View(view) if outermost_first(view, &node.inputs[0]).is_none() => return past_slice(rewriter, view, node),
+        // Merged with any other view, a transpose could sink no further.
+        Op::View(_)
+            if !viewed(rewriter, &node.inputs[0]).is_some_and(|(view, x)| outermost_first(view, &x).is_some()) =>
+        {
+            return Ok(None);
         }
+        Op::View(_) => return merge(rewriter, node),
+        Op::Gather(Gather { batch_dims: 0, .. }) if node.inputs[1].ty.shape.len() == 1 => 1,
         Op::MatMul(product) => return into_product(rewriter, product, &node.inputs),
         Op::Binary(_) | Op::Concat(_) | Op::Prelu(_) | Op::Select(_) => node.inputs.len(),
         Op::Cast(_)
@@ -53,9 +60,10 @@ pub fn sink(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
     for (input, (view, x)) in inputs.iter_mut().zip(transposed) {
         *input = rewriter.apply(view, &[x])?;
     }
-    let back: Vec<usize> = (0..order.len()).filter_map(|axis| order.iter().position(|&own| own == axis)).collect();
+    let back = inverse(&order);
     let op: Op = match &node.op {
         Op::Concat(concat) => Concat { axis: back[concat.axis] }.into(),
+        Op::Gather(gather) => Gather { axis: back[gather.axis], ..*gather }.into(),
         Op::Pad(pad) => Pad { edges: order.iter().map(|&axis| pad.edges[axis]).collect(), ..*pad }.into(),
         Op::Reduce(reduce) => {
             Reduce { axes: reduce.axes.iter().map(|&axis| back[axis]).collect(), keep_dims: true, ..*reduce }.into()
@@ -64,6 +72,39 @@ pub fn sink(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
     };
     let result = rewriter.apply(op, &inputs)?;
     rewriter.apply(View::transpose(&result.ty.shape, &back)?, &[result]).map(Some)
+}
+
+/// Makes one view of a transpose and the view before it.
+pub fn merge(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
+    let Op::View(view) = &node.op else { return Ok(None) };
+    let (view, x) = compose(rewriter, view.clone(), node.inputs[0]);
+    (x.id != node.inputs[0].id).then(|| rewriter.apply(view, &[x])).transpose()
+}
+
+/// Slices what was transposed, and transposes the slice, as where a detector splits its channels.
+fn past_slice(rewriter: &mut Rewriter, view: &View, node: &Node) -> Result<Option<Tensor>> {
+    let x = node.inputs[0];
+    let (Some(order), Some(spans)) = (source_order(rewriter, &x), spans(view, &x.ty.shape)) else { return Ok(None) };
+    let (undo, source) = compose(rewriter, View::transpose(&x.ty.shape, &order)?, x);
+    let source = rewriter.apply(undo, &[source])?;
+    let spans: Vec<Span> = order.iter().map(|&axis| spans[axis]).collect();
+    let part = rewriter.apply(View::slice(&source.ty.shape, &spans)?, &[source])?;
+    rewriter.apply(View::transpose(&part.ty.shape, &inverse(&order))?, &[part]).map(Some)
+}
+
+/// Those of a view that is a slice of a tensor of that shape.
+fn spans(view: &View, from: &Shape) -> Option<Vec<Span>> {
+    let groups = split(&view.axes, &view.shape).filter(|groups| groups.len() == from.len())?;
+    let span = |((group, &dim), stride): ((&Vec<Axis>, &usize), usize)| {
+        let Axis { len, stride: own } = group.first().copied().unwrap_or(Axis { len: 1, stride: 0 });
+        Span { start: view.offset / stride % dim, step: own / stride as isize, len }
+    };
+    let spans: Vec<Span> = groups.iter().zip(from.iter()).zip(from.strides()).map(span).collect();
+    (View::slice(from, &spans).ok()? == *view).then_some(spans)
+}
+
+fn inverse(order: &[usize]) -> Vec<usize> {
+    (0..order.len()).filter_map(|axis| order.iter().position(|&own| own == axis)).collect()
 }
 
 fn into_product(rewriter: &mut Rewriter, product: &MatMul, inputs: &[Tensor]) -> Result<Option<Tensor>> {

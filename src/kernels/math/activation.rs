@@ -48,7 +48,7 @@ pub fn erf(x: F32x4) -> F32x4 {
 pub fn gelu(x: F32x4) -> F32x4 {
     // The tail of the normal distribution is fitted up to 6, and has fallen to 0 by 14.
     let size = x.abs().quick_min(k!(14.0));
-    let log2_tail = polynomial!(size; 2.386_216_5e-5, -6.893_453e-4, 0.007_823_514, -0.053_027_675, -0.459_041_5, -1.151_121_9, -1.0);
+    let log2_tail = polynomial!(size; 2.694_528e-5, -7.074_344e-4, 0.007_854_363, -0.053_032_685, -0.459_066_03, -1.151_109_1, -1.0);
     // Minus infinity times a tail of 0 is NaN, as in the definition.
     x.at_least(k!(0.0)) - x.quick_min(k!(14.0)).abs() * exp2_quick(log2_tail)
 }

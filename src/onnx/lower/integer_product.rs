@@ -118,7 +118,7 @@ pub fn dynamic_quantize_matmul(l: &mut Lowering) -> Result<()> {
     l.graph.add_optional(y, bias).and_then(|y| l.give(y))
 }
 
-/// The scales multiply the result, to which they broadcast.
+/// The scales multiply the result, to which they broadcast. The last two inputs are a bias in steps, and the step.
 pub fn dynamic_quantize_conv(l: &mut Lowering) -> Result<()> {
     let (x, mut weights) = (l.stored(0)?, Quantized::at(l, 1, 0)?);
     let factors = weights.scales;
@@ -135,7 +135,11 @@ pub fn dynamic_quantize_conv(l: &mut Lowering) -> Result<()> {
             convolve(l, x, weights, &Terms::plain(None))?
         }
     };
-    if is_single { l.give(y) } else { l.graph.mul(y, factors).and_then(|y| l.give(y)) }
+    let y = if is_single { y } else { l.graph.mul(y, factors)? };
+    let Some(steps) = l.optional(4)? else { return l.give(y) };
+    let (steps, step) = (l.graph.cast(steps, DType::F32)?, l.stored(5)?);
+    let bias = l.graph.mul(steps, step)?;
+    l.graph.add(y, bias).and_then(|y| l.give(y))
 }
 
 /// The stored values less the zero points at that input, as float32.

@@ -53,6 +53,14 @@ fn average_with_padding(graph: &mut Graph, x: Tensor, windows: &[Window], whole:
 
 pub fn average_of(l: &mut Lowering, x: Tensor) -> Result<Tensor> {
     let windows = l.windows(spatial(&x), &kernel_shape(l)?)?;
+    let overhangs = |(window, &len): (&Window, &usize)| {
+        window.axis.dilation > 1 && window.axis.reach(window.taps) > window.axis.padding + len + window.padding_after
+    };
+    ensure!(
+        !(l.options.flag("count_include_pad") && windows.iter().zip(spatial(&x)).any(overhangs)),
+        Unsupported,
+        "with count_include_pad and ceil_mode, ONNX and ONNX Runtime disagree on a dilated window that overhangs"
+    );
     let x = l.channels_last(x)?;
     let y = match l.options.flag("count_include_pad") {
         true => average_with_padding(l.graph, x, &windows, false)?,
@@ -133,7 +141,7 @@ pub fn global_lp(l: &mut Lowering) -> Result<()> {
     l.give(y)
 }
 
-/// The indices count in the shape that the window implies. A larger one that is asked for is padded after that.
+/// The indices count in the output's shape, which is given, or else follows from the window.
 pub fn max_unpool(l: &mut Lowering) -> Result<()> {
     let (x, indices, taps) = (l.stored(0)?, l.stored(1)?, kernel_shape(l)?);
     let axes = taps.len();
@@ -144,15 +152,13 @@ pub fn max_unpool(l: &mut Lowering) -> Result<()> {
         let reach = (*dim as i64 - 1) * l.steps(index, axes, taps)?.stride as i64 + taps as i64;
         *dim = size(reach - before as i64 - after as i64)?;
     }
+    if l.has(2) {
+        dims = l.sizes(2)?;
+    }
     let zeros = l.graph.filled(0.0, x.ty.dtype, &[Shape::new(&dims)?.count()])?;
     let operands = [zeros, unsqueeze(flat(indices)?, 1)?, flat(x)?];
-    let mut y = l.graph.apply(Scatter { combine: Combine::Replace, skip: Skip::None }, &operands)?.reshape(&dims)?;
-    let wanted = if l.has(2) { l.sizes(2)? } else { dims.clone() };
-    ensure!(wanted.len() == dims.len(), InvalidInput, "an output of rank {} does not fit {}", wanted.len(), x.ty);
-    for (axis, (wanted, dim)) in wanted.into_iter().zip(dims).enumerate() {
-        y = l.graph.pad_axis(y, axis, [0, size(wanted as i64 - dim as i64)? as i64], None)?;
-    }
-    l.give(y)
+    let y = l.graph.apply(Scatter { combine: Combine::Replace, skip: Skip::None }, &operands)?;
+    l.give_as(y, &dims)
 }
 
 /// Adds up blocks `[batch, channels * taps, positions]` where they lie in an image.

@@ -56,9 +56,10 @@ fn levels(
 /// `x` quantized to uint8 by its own range: the levels, the scale and the zero point, all as float32.
 pub fn by_own_range(graph: &mut Graph, x: Tensor) -> Result<[Tensor; 3]> {
     const BYTE: [f32; 2] = [0.0, 255.0];
-    let all = x.reshape(&[x.ty.count()])?;
-    let low = graph.reduce(Reduction::Min, all, 0).and_then(|low| graph.with_number(Minimum, low, 0.0))?;
-    let high = graph.reduce(Reduction::Max, all, 0).and_then(|high| graph.with_number(Maximum, high, 0.0))?;
+    let axes: Vec<usize> = (0..x.ty.shape.len()).collect();
+    let low = graph.reduce_axes(Reduction::Min, x, &axes)?.reshape(&[])?;
+    let high = graph.reduce_axes(Reduction::Max, x, &axes)?.reshape(&[])?;
+    let (low, high) = (graph.with_number(Minimum, low, 0.0)?, graph.with_number(Maximum, high, 0.0)?);
     let scale = graph.sub(high, low).and_then(|range| graph.with_number(Div, range, BYTE[1]))?;
     let (is_flat, one) = (graph.with_number(Equal, scale, 0.0)?, graph.scalar(1.0, DType::F32)?);
     let scale = graph.select(is_flat, one, scale)?;

@@ -110,16 +110,6 @@ fn along_axis(
 }
 
 pub fn softmax_along(graph: &mut Graph, x: Tensor, axis: usize, log: bool) -> Result<Tensor> {
-    if x.ty.dtype == DType::F64 {
-        let shifted = graph.reduce_axes(Max, x, &[axis]).and_then(|largest| graph.sub(x, largest))?;
-        let powers = graph.unary(Exp, shifted)?;
-        let sum = graph.reduce_axes(Sum, powers, &[axis])?;
-        return if log {
-            graph.unary(Log, sum).and_then(|log| graph.sub(shifted, log))
-        } else {
-            graph.div(powers, sum)
-        };
-    }
     let last = x.ty.shape.len() - 1;
     let rows = graph.move_axis(x, axis, last)?;
     graph.apply(Softmax { beta: 1.0, log }, &[rows]).and_then(|y| graph.move_axis(y, last, axis))

@@ -68,9 +68,9 @@ impl Method {
             "tf_half_pixel_for_nn" => (at + 0.5) / scale,
             "half_pixel_symmetric" => input / 2.0 * (1.0 - output / exact_output) + centred,
             "pytorch_half_pixel" | "align_corners" if output == 1.0 => 0.0,
-            "align_corners" => at * (input - 1.0) / (exact_output - 1.0),
+            "align_corners" => at * (input - 1.0) / (output - 1.0),
             "tf_crop_and_resize" if output == 1.0 => (start + end) * (input - 1.0) / 2.0,
-            "tf_crop_and_resize" => start * (input - 1.0) + at * (end - start) * (input - 1.0) / (exact_output - 1.0),
+            "tf_crop_and_resize" => start * (input - 1.0) + at * (end - start) * (input - 1.0) / (output - 1.0),
             _ => centred,
         }
     }

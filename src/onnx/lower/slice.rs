@@ -81,7 +81,13 @@ pub fn pad(l: &mut Lowering) -> Result<()> {
     ensure!(pads.len() == 2 * axes.len(), InvalidInput, "the pads {} do not fit {}", List(&pads), x.ty);
     let mut edges = vec![[0; 2]; x.ty.shape.len()];
     for (entry, &axis) in axes.iter().enumerate() {
-        let ends = [pads[entry], pads[axes.len() + entry]];
+        let mut ends = [pads[entry], pads[axes.len() + entry]];
+        // A cut that is longer than the axis goes on into the padding at its other end.
+        for side in 0..2 {
+            let excess = ends[side].saturating_add(x.ty.shape[axis] as i64).min(0);
+            ends[side] -= excess;
+            ends[1 - side] = ends[1 - side].saturating_add(excess);
+        }
         x = l.graph.pad_axis(x, axis, ends.map(|end| end.min(0)), None)?;
         edges[axis] = [size(ends[0].max(0))?, size(ends[1].max(0))?];
     }

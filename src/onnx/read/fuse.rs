@@ -5,18 +5,26 @@
 use super::draft::{Draft, DraftNode};
 use super::order::Writers;
 use crate::onnx::attributes::Attributes;
+use std::collections::{HashMap, HashSet};
 
 const FLOAT32: i64 = 1;
+const FLOAT16: i64 = 10;
 
 struct Nodes<'a> {
     nodes: &'a [DraftNode],
     writers: &'a Writers,
+    quantizers: &'a Quantizers,
 }
 
-pub fn fuse(draft: &mut Draft) {
+/// For the first output of each `DynamicQuantizeLinear`, its input, its scale and its zero point. A product in a branch
+/// may read one from the graph around it.
+pub type Quantizers = HashMap<usize, [usize; 3]>;
+
+pub fn fuse(draft: &mut Draft, quantizers: &Quantizers) {
+    keep_precision(draft);
     let writers = Writers::of(draft);
     for index in 0..draft.nodes.len() {
-        let nodes = Nodes { nodes: &draft.nodes, writers: &writers };
+        let nodes = Nodes { nodes: &draft.nodes, writers: &writers, quantizers };
         let last = &draft.nodes[index];
         let fused = match last.name() {
             "Mul" => nodes.dynamic_product(last),
@@ -27,6 +35,19 @@ pub fn fuse(draft: &mut Draft) {
         };
         if let Some(fused) = fused {
             draft.nodes[index] = DraftNode { outputs: last.outputs.clone(), ..fused };
+        }
+    }
+}
+
+/// Arithmetic on halves is computed in float32, so a cast to half that feeds nothing else need not round either.
+fn keep_precision(draft: &mut Draft) {
+    const ARITHMETIC: [&str; 9] = ["Add", "Conv", "Div", "Gemm", "MatMul", "Mul", "Softmax", "Sub", "Where"];
+    let others = draft.nodes.iter().filter(|node| !ARITHMETIC.contains(&node.name()));
+    let must_round: HashSet<usize> = others.flat_map(DraftNode::reads).chain(draft.outputs.iter().copied()).collect();
+    for node in draft.nodes.iter_mut().filter(|node| node.name() == "Cast") {
+        let gives_half = node.attributes().is_some_and(|own| own.int("to", 0) == FLOAT16);
+        if gives_half && !node.outputs.iter().any(|output| must_round.contains(output)) {
+            node.work = DraftNode::new("Cast", Attributes::of_ints(&[("to", FLOAT32)]), Vec::new(), Vec::new()).work;
         }
     }
 }
@@ -45,16 +66,21 @@ impl Nodes<'_> {
     }
 
     /// `float(product(q, weights)) * (scale * weights_scale)`, where `q` and `scale` are `x` quantized dynamically.
+    /// A convolution may have a bias added to it, in steps of the sum, before the cast.
     fn dynamic_product(&self, last: &DraftNode) -> Option<DraftNode> {
         let side = (0..2).find(|&side| self.source(last, side, "Cast").is_some())?;
         let (cast, scales) = (self.source(last, side, "Cast")?, self.source(last, 1 - side, "Mul")?);
+        let sum = self.source(cast, 0, "Add");
         let matmul = self.source(cast, 0, "MatMulInteger").map(|node| (node, "DynamicQuantizeMatMul"));
-        let (product, name) = matmul.or_else(|| Some((self.source(cast, 0, "ConvInteger")?, "DynamicQuantizeConv")))?;
-        let quantize = self.source(product, 0, "DynamicQuantizeLinear")?;
-        let &[_, scale, zero_point] = &quantize.outputs[..] else { return None };
-        let side = (0..2).find(|&side| scales.input(side) == Some(scale))?;
+        let conv = || Some((self.source(sum.unwrap_or(cast), 0, "ConvInteger")?, "DynamicQuantizeConv"));
+        let (product, name) = matmul.or_else(conv)?;
+        let &[x, scale, zero_point] = self.quantizers.get(&product.input(0)?)?;
+        let scale_side = (0..2).find(|&side| scales.input(side) == Some(scale))?;
         let fits = product.input(2) == Some(zero_point) && cast.attributes()?.int("to", 0) == FLOAT32;
-        let inputs = vec![quantize.input(0), product.input(1), scales.input(1 - side), product.input(3)];
+        let mut inputs = vec![Some(x), product.input(1), scales.input(1 - scale_side), product.input(3)];
+        if let Some(sum) = sum {
+            inputs.extend([sum.input(1), last.input(1 - side)]);
+        }
         renamed(product, name, inputs).filter(|_| fits)
     }
 

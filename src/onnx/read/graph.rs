@@ -295,6 +295,11 @@ impl Parser<'_> {
                 inputs.push(Some(weight));
             }
         }
+        if let ("DynamicQuantizeLinear", &[Some(x)], &[levels, scale, zero_point]) =
+            (row.name, &inputs[..], &outputs[..])
+        {
+            self.quantizers.insert(levels, [x, scale, zero_point]);
+        }
         let mut operator = Operator { lower: row.lower, attributes, version, generator: 0 };
         if row.is_random {
             let attributes = &operator.attributes;

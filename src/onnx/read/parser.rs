@@ -1,7 +1,7 @@
 //! What is known while a file is being read.
 
 use super::draft::{Draft, DraftNode};
-use super::fuse::fuse;
+use super::fuse::{Quantizers, fuse};
 use super::order::sort;
 use super::proto::Function;
 use crate::error::Result;
@@ -25,6 +25,7 @@ pub struct Parser<'a> {
     pub file_indices: HashMap<String, usize>,
     /// How many of the file's nodes have been read, those of functions once for each call.
     pub nodes_read: usize,
+    pub quantizers: Quantizers,
 }
 
 /// The tensors that a graph or a function can name.
@@ -83,7 +84,7 @@ impl Parser<'_> {
 
     /// Adds the subgraph to the model, and the tensors that it captures to `captures`.
     pub fn finish_subgraph(&mut self, mut draft: Draft, captures: &mut Vec<usize>) -> Result<usize> {
-        fuse(&mut draft);
+        fuse(&mut draft, &self.quantizers);
         sort(&mut draft)?;
         let reads = draft.nodes.iter().flat_map(DraftNode::reads).chain(draft.outputs.iter().copied());
         let known = captures.len();

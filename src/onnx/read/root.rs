@@ -26,6 +26,7 @@ pub fn read(reader: &Rc<Reader>) -> Result<Model> {
         function_indices: HashMap::new(),
         file_indices: HashMap::new(),
         nodes_read: 0,
+        quantizers: HashMap::new(),
     };
     let mut message = Message::new(reader, 0..reader.size());
     let mut opsets = Opsets::default();

@@ -78,11 +78,11 @@ for (const [title, source, message] of [
     latin('version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n'),
     /Git LFS pointer/,
   ],
-  ['an ONNX file', latin('\x08\x07\x12\x07pytorch\x1a\x032.1:\x02\n\x00'), /ONNX/],
+  ['an .ort file', latin('\x14\0\0\0ORTM\0\0\0\0'), /ONNX Runtime's own \.ort format/],
   ['a zip without a model', latin('\0\0PK\x03\x04\x14\0\0\0'), /zip archive/],
   ["TensorFlow.js's model.json", latin('{"format":"graph-model"}'), /it is JSON/],
   ['an empty file', new Uint8Array(), /the file is empty/],
-  ['any other file', latin('\x89PNG\r\n\x1a\n'), /not a .tflite or .circle/],
+  ['any other file', latin('\x89PNG\r\n\x1a\n'), /not a .tflite, .circle or .onnx/],
 ]) {
   test(`${title} is called what it is`, () => assert.rejects(loadModel(source), { code: 'INVALID_MODEL', message }));
 }
