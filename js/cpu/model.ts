@@ -1,20 +1,26 @@
 // A model on the CPU.
 import { bindMembers } from '../engine/bind.js';
-import { bytesOf, copyOut, elementCount, type TypedArray } from '../engine/dtype.js';
+import { bytesOf, copyOut, elementCount, type DType, type TypedArray } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import { isAbandonment } from '../engine/pool.js';
 import type { RawModel } from '../engine/wasm.js';
 import type { ModelFiles } from '../model/files.js';
-import { checkInput } from '../model/inputs.js';
+import { checkInput, checkShape } from '../model/inputs.js';
 import { parseModel, type ParseOptions } from '../model/parse.js';
 import { arrange, nameOutputs, readSignatures, signaturesByKey, type EngineSignature } from '../model/signatures.js';
 import type { GpuRunOptions, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
+import { Residents } from './residents.js';
 
 export interface CpuRunOptions extends RunOptions {
   /** @internal The positions of the outputs to compute, in the order in which to give them. By default, all. */
   wanted?: readonly number[];
+  /** @internal Whether an output that may come back as an input is given as a `Resident`. */
+  keeps?: boolean;
 }
+
+/** The elements of the smallest output that stays in the engine. */
+const LEAST_KEPT = 1024;
 
 /** The engine and its workers start while the file arrives. */
 export async function loadOnCpu(files: ModelFiles, options: ParseOptions): Promise<CpuModel> {
@@ -39,6 +45,7 @@ export class CpuModel implements Model {
   readonly #threads: number;
   readonly #wantedThreads: number;
   readonly #address: number;
+  readonly #residents: Residents;
   #raw: RawModel | undefined;
 
   constructor(engine: Engine, raw: RawModel, signatures: EngineSignature[], threads: number, wantedThreads = Infinity) {
@@ -51,6 +58,7 @@ export class CpuModel implements Model {
     this.#wantedThreads = wantedThreads;
     this.#address = raw.address();
     this.#raw = raw;
+    this.#residents = new Residents(engine.memory, () => this.#live());
     bindMembers(this);
   }
 
@@ -87,7 +95,13 @@ export class CpuModel implements Model {
   runNow(inputs: unknown, options?: CpuRunOptions, profile?: ProfileStep[]): Output<TypedArray>[] {
     this.#live();
     const { signature, values } = arrange(this.#signatures, inputs, options);
-    const checked = signature.inputs.map((info, index) => checkInput(info, values[index]));
+    const { tensors } = signature;
+    const claimed = this.#residents.claim(signature.inputs, tensors.inputs, values);
+    const checked = signature.inputs.map((info, index) => {
+      if (!claimed[index]) return checkInput(info, values[index]);
+      checkShape(info, claimed[index].shape, elementCount(claimed[index].shape));
+      return undefined;
+    });
     const { memory } = this.#engine;
     const raw = this.#live();
     // Memory may grow in any call, so views of it are not kept.
@@ -95,9 +109,12 @@ export class CpuModel implements Model {
       const address = raw.mailbox(rank);
       return new Uint32Array(memory.buffer, address, rank);
     };
-    checked.forEach(({ data, shape }, index) => {
+    this.#residents.arrange(claimed, tensors.inputs);
+    checked.forEach((input, index) => {
+      if (!input) return;
+      const { data, shape } = input;
       mailbox(shape.length).set(shape);
-      const address = raw.input(signature.tensors.inputs[index]!, shape.length);
+      const address = raw.input(tensors.inputs[index]!, shape.length);
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
     });
     const wanted = options?.wanted;
@@ -110,9 +127,13 @@ export class CpuModel implements Model {
       return this.runNow(inputs, options, profile);
     }
     return (wanted ?? [...signature.outputs.keys()]).map((index) => {
-      const { name, dtype } = signature.outputs[index]!;
-      const address = raw.output(signature.tensors.outputs[index]!);
+      const info = signature.outputs[index]!;
+      const { name, dtype } = info;
+      const address = raw.output(tensors.outputs[index]!);
       const shape = [...mailbox(raw.output_rank())];
+      if (options?.keeps && mayComeBack(signature, dtype, shape)) {
+        return this.#residents.keep(info, tensors.outputs[index]!, shape, tensors.inputs);
+      }
       return { name, dtype, shape, data: copyOut(memory, address, dtype, elementCount(shape)) };
     });
   }
@@ -127,6 +148,7 @@ export class CpuModel implements Model {
   }
 
   dispose(): void {
+    this.#residents.arrange();
     this.#raw?.free();
     this.#raw = undefined;
   }
@@ -145,6 +167,13 @@ export class CpuModel implements Model {
     if (!this.#raw) throw new DisposedError('the model was disposed');
     return this.#raw;
   }
+}
+
+/** Whether an input could take it. A small one is quicker to copy. */
+function mayComeBack({ inputs }: EngineSignature, dtype: DType, shape: readonly number[]): boolean {
+  const fits = (own: readonly number[]) =>
+    own.length === shape.length && own.every((dim, axis) => dim < 0 || dim === shape[axis]);
+  return elementCount(shape) >= LEAST_KEPT && inputs.some((input) => input.dtype === dtype && fits(input.shape));
 }
 
 /** Two outputs may be one tensor. */

@@ -110,6 +110,7 @@ export class RawModel {
     free(): void;
     [Symbol.dispose](): void;
     address(): number;
+    carry(output: number, input: number): void;
     describe(): RawSignature[];
     /**
      * Gives the address at which to write the values.
@@ -144,6 +145,7 @@ export class RawModel {
      * Takes over the model at that `address`, whose call was abandoned. `recover` must come next.
      */
     static salvage(address: number): RawModel;
+    starts_with(output: number): number | undefined;
 }
 
 export class RawRegistry {

@@ -41,7 +41,7 @@ export class Handler {
   /** Gives the outputs at the `wanted` positions, or else all. A GPU copies those that have a buffer in `into` there. */
   run(inputs: Input[], wanted?: number[], into: (Target | undefined)[] = []): PlacedOutput[] | Promise<PlacedOutput[]> {
     const { model } = this;
-    if (model instanceof CpuModel) return model.runNow(inputs, { wanted });
+    if (model instanceof CpuModel) return model.runNow(inputs, { wanted, keeps: true });
     return model.run(inputs, { into }).then(
       (outputs) => wanted?.map((index) => outputs[index]!) ?? outputs,
       async (error: unknown) => {

@@ -1,4 +1,5 @@
 // ONNX Runtime's Tensor.
+import { isSameShape, type Resident } from '../cpu/residents.js';
 import { elementCount } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { shown } from '../engine/shown.js';
@@ -98,6 +99,37 @@ function withholdData(tensor: object, error: () => Error): void {
   Object.defineProperty(tensor, 'data', { get, enumerable: false });
 }
 
+/** Of the tensors whose `data` is still in the engine. */
+const residents = new WeakMap<object, Resident>();
+
+function setData(this: object, value: Data): void {
+  forget(this);
+  Object.defineProperty(this, 'data', { value, enumerable: true, writable: true, configurable: true });
+}
+
+function forget(tensor: object): void {
+  residents.get(tensor)?.release();
+  residents.delete(tensor);
+}
+
+/** A tensor whose `data` leaves the engine when it is first read. */
+export function fromResident(resident: Resident): Tensor {
+  const tensor = new OrtTensor(resident.dtype, []);
+  Object.assign(tensor, { dims: [...resident.shape], size: elementCount(resident.shape) });
+  const get = () => {
+    setData.call(tensor, toData(tensor.type, resident.data));
+    return tensor.data;
+  };
+  residents.set(tensor, resident);
+  return Object.defineProperty(tensor, 'data', { get, set: setData });
+}
+
+/** That of a tensor which has not been read, or given other dims. */
+export function residentOf(tensor: Tensor): Resident | undefined {
+  const resident = residents.get(tensor);
+  return resident && isSameShape(resident.shape, tensor.dims) ? resident : undefined;
+}
+
 /** Transformers.js 2 copies a tensor with `Object.assign`, so its four fields are own and enumerable. */
 class OrtTensor implements Tensor {
   type: Tensor.Type;
@@ -170,9 +202,16 @@ class OrtTensor implements Tensor {
   }
 
   dispose(): void {
+<<<<<<< HEAD
     this.gpu?.dispose?.();
     this.gpu = undefined;
     this.place = 'none';
+=======
+    forget(this);
+    this.#gpu?.dispose?.();
+    this.#gpu = undefined;
+    this.#location = 'none';
+>>>>>>> fbce2b5 (Keep a key-value cache in the engine, and plan only what its length changes)
     withholdData(this, () => new DisposedError('the tensor was disposed'));
   }
 }

@@ -78,6 +78,14 @@ impl RawModel {
         Ok(bytes.as_ptr().addr())
     }
 
+    pub fn carry(&mut self, output: usize, input: usize) -> Result<()> {
+        self.session.carry(output, input)
+    }
+
+    pub fn starts_with(&self, output: usize) -> Option<usize> {
+        self.session.starts_with(output)
+    }
+
     pub fn output_rank(&self) -> usize {
         self.output_rank
     }

@@ -14,6 +14,7 @@ use std::ptr::NonNull;
 pub struct Buffer {
     start: NonNull<u8>,
     len: usize,
+    capacity: usize,
     _charge: Charge,
 }
 
@@ -26,13 +27,25 @@ impl Buffer {
         let charge = Charge::for_buffer(len)?;
         // SAFETY: the length was checked.
         let start = unsafe { allocate_buffer(len) }?;
-        Ok(Buffer { start, len, _charge: charge })
+        Ok(Buffer { start, len, capacity: len, _charge: charge })
     }
 
     pub fn from_values<T: Pod>(values: &[T]) -> Result<Self> {
         let mut buffer = Buffer::new(size_of_val(values))?;
         buffer.copy_from_slice(bytemuck::cast_slice(values));
         Ok(buffer)
+    }
+
+    /// Leaves any contents. A length that creeps up, as a cache's does, is given an eighth more room than it needs.
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        if !(len..=len.saturating_add(len / 8)).contains(&self.capacity) {
+            let creeps = (self.capacity..=self.capacity + self.capacity / 8).contains(&len);
+            *self = Buffer::default();
+            let roomy = creeps.then(|| Buffer::new(len + len / 8).ok()).flatten();
+            *self = roomy.map_or_else(|| Buffer::new(len), Ok)?;
+        }
+        self.len = len;
+        Ok(())
     }
 
     /// Makes the buffer at least `len` long. Growing loses the contents, and frees them first.
@@ -57,7 +70,7 @@ impl std::fmt::Debug for Buffer {
 impl Default for Buffer {
     fn default() -> Self {
         let aligned = NonNull::without_provenance(const { std::num::NonZero::new(ALIGNMENT).unwrap() });
-        Buffer { start: aligned, len: 0, _charge: Charge::default() }
+        Buffer { start: aligned, len: 0, capacity: 0, _charge: Charge::default() }
     }
 }
 
@@ -79,9 +92,9 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.len > 0 {
+        if self.capacity > 0 {
             // SAFETY: `new` allocated it with this length.
-            unsafe { free_buffer(self.start, self.len) }
+            unsafe { free_buffer(self.start, self.capacity) }
         }
     }
 }

@@ -93,7 +93,26 @@ impl Session {
         self.budget.enforce(|| self.memory.slots[tensor].prepare(ty))
     }
 
-    /// An output of the last run.
+    /// Makes an output of the last run an input of the next, without copying it.
+    pub fn carry(&mut self, output: usize, input: usize) -> Result<()> {
+        let ty = self.model.tensors[input].as_input(&self.output(output)?.0.shape)?;
+        if let Some((_, weight)) = self.constants.get(output) {
+            let bytes = weight.storage.bytes()?;
+            return self.budget.enforce(|| self.memory.slots[input].prepare(ty).map(|to| to.copy_from_slice(bytes)));
+        }
+        self.memory.hand_over(output, input, ty);
+        let slot = &mut self.memory.slots[input];
+        slot.is_static = false;
+        slot.starts_with = None;
+        Ok(())
+    }
+
+    /// The tensor, if one is known, whose values are an output's first along every axis.
+    pub fn starts_with(&self, output: usize) -> Option<usize> {
+        self.memory.slots[output].starts_with
+    }
+
+    /// An output of the last run, or an input.
     pub fn output(&self, tensor: usize) -> Result<(TensorType, &[u8])> {
         value_of(&self.model, &self.constants, &self.memory, tensor)
     }

@@ -3,6 +3,7 @@
 mod budgeted;
 mod constants;
 mod cpu;
+mod cuts;
 mod graphs;
 mod run;
 mod scope;

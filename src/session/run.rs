@@ -1,6 +1,7 @@
 //! One run: it finds or plans each segment in turn, and interprets the control flow that could not be inlined.
 
 use super::constants::Constants;
+use super::cuts::Cuts;
 use super::scope::Given;
 use super::segment::{CALL_WORK, Context, Segment};
 use super::slots::Memory;
@@ -13,6 +14,7 @@ use crate::memory::{Charge, WorkMeter};
 use crate::model::{Action, Declared, Model, Node, Role, check_count};
 use crate::tensor::TensorType;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// Of the segments that start at one node. Their own constants, such as masks, can grow with the square of a length.
 const CACHED: Capacity = Capacity { entries: 16, bytes: 32 << 20 };
@@ -27,6 +29,8 @@ pub struct Run<'a> {
     in_loop: bool,
     /// Of subgraphs, outside loops. With more than the model has nodes, work is repeated as in a loop.
     calls: usize,
+    /// Those that apply to the rest of this run.
+    cuts: Option<Rc<Cuts>>,
 }
 
 struct Watcher<'a>(&'a Model, Profile<'a>);
@@ -57,7 +61,7 @@ pub fn value_of<'a>(
 
 impl<'a> Run<'a> {
     pub fn new(context: Context<'a>, memory: &'a mut Memory, profile: Profile<'a>) -> Self {
-        Run { context, memory, watcher: Watcher(context.model, profile), in_loop: false, calls: 0 }
+        Run { context, memory, watcher: Watcher(context.model, profile), in_loop: false, calls: 0, cuts: None }
     }
 
     /// `entropy` starts the generators that have no seeds.
@@ -116,7 +120,11 @@ impl<'a> Run<'a> {
 
     /// Makes the segment for the present values the latest of those that start at these nodes, if one can be planned.
     fn find(&mut self, nodes: Range<usize>, is_running: bool) -> Result<bool> {
-        let Memory { slots, segments, .. } = &mut *self.memory;
+        let Memory { slots, segments, cuts, .. } = &mut *self.memory;
+        if cuts.as_ref().is_some_and(|cuts| cuts.apply(nodes.start, &|tensor| slots[tensor].ty)) {
+            self.cuts.clone_from(cuts);
+        }
+        let places = self.cuts.as_ref().map_or(&[][..], |cuts| cuts.places());
         let cache = &mut segments[nodes.start];
         let slot = |tensor: usize| (slots[tensor].ty, &slots[tensor].storage);
         if cache.find(|(segment, _)| segment.fits(self.context.unwanted, &slot)).is_some() {
@@ -127,7 +135,7 @@ impl<'a> Run<'a> {
             Some(Given { ty: slot.ty?, value: is_running.then_some(&slot.storage), is_static: slot.is_static })
         };
         let (segment, charge) = loop {
-            match Charge::meter(|| Segment::plan(self.context, &outside, nodes.clone())) {
+            match Charge::meter(|| Segment::plan(self.context, &outside, nodes.clone(), places)) {
                 // The plans for other shapes may be what fills the memory.
                 Err(error) if error.is_shortage() && !cache.is_empty() => cache.clear(),
                 planned => break planned?,
@@ -136,6 +144,11 @@ impl<'a> Run<'a> {
         self.watcher.ran(usize::MAX, "Plan", 0);
         // A branch that must be interpreted for want of values may be inlined once there are some.
         let Some(segment) = segment.filter(|segment| is_running || segment.plan.is_some()) else { return Ok(false) };
+        if let Some((last, _)) = cache.latest().filter(|_| self.cuts.is_none() && !self.in_loop) {
+            let Context { model, constants, .. } = self.context;
+            let found = Cuts::find(model, constants, nodes.start, [&last.outline, &segment.outline], &segment.guards);
+            *cuts = found.map(Rc::new).or(cuts.take());
+        }
         let bytes = segment.constant_bytes;
         cache.insert((segment, charge), bytes, CACHED);
         Ok(true)
@@ -195,7 +208,21 @@ impl<'a> Run<'a> {
         let callee = &self.context.model.subgraphs[subgraph];
         self.pass(arguments, &callee.inputs)?;
         self.call(subgraph)?;
-        self.pass(&callee.outputs, results)
+        check_count(results, callee.outputs.len())?;
+        for (position, (&from, &to)) in callee.outputs.iter().zip(results).enumerate() {
+            // A cache that a branch has grown is handed on. Other results are copied, so that their buffers stay in place.
+            let is_own = self.memory.writers[from].is_some_and(|node| callee.nodes.contains(&(node as usize)));
+            let is_cache = self.memory.slots[from].starts_with.is_some();
+            match self.memory.slots[from].ty {
+                Some(ty)
+                    if self.cuts.is_some() && is_own && is_cache && !callee.outputs[position + 1..].contains(&from) =>
+                {
+                    self.memory.hand_over(from, to, self.context.model.tensors[to].receive(&ty)?)
+                }
+                _ => self.copy(Some(from), to)?,
+            }
+        }
+        Ok(())
     }
 
     /// The carried values live in the node's outputs.
@@ -245,6 +272,7 @@ impl<'a> Run<'a> {
             slot.prepare(self.context.model.tensors[to].receive(&ty)?)?.copy_from_slice(bytes);
             Ok(())
         });
+        slot.starts_with = from.and_then(|from| self.memory.slots[from].starts_with);
         self.memory.slots[to] = slot;
         outcome
     }

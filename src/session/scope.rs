@@ -44,7 +44,8 @@ pub struct Bindings<'a> {
     pub must_wait: bool,
     /// For each of the model's tensors, 1 more than its index in `values`.
     indices: Vec<u32>,
-    values: Vec<Tensor>,
+    /// Each with the tensor that it was bound to.
+    values: Vec<(usize, Tensor)>,
 }
 
 impl<'a> Bindings<'a> {
@@ -65,8 +66,13 @@ impl<'a> Bindings<'a> {
         if self.indices.is_empty() {
             self.indices = vec![0; self.model.tensors.len()];
         }
-        self.values.push(value);
+        self.values.push((tensor, value));
         self.indices[tensor] = self.values.len() as u32;
+    }
+
+    /// Every value that a tensor was given, in order.
+    pub fn bound(&self) -> &[(usize, Tensor)] {
+        &self.values
     }
 
     /// The error of a node that cannot be lowered yet.
@@ -92,7 +98,7 @@ impl<'a> Bindings<'a> {
 impl Scope for Bindings<'_> {
     fn get(&mut self, graph: &mut Graph, tensor: usize) -> Result<Tensor> {
         if let Some(&index @ 1..) = self.indices.get(tensor) {
-            return Ok(self.values[index as usize - 1]);
+            return Ok(self.values[index as usize - 1].1);
         }
         if let Some((ty, weight)) = self.constants.get(tensor) {
             return Ok(graph.weight(ty, weight));

@@ -1,14 +1,15 @@
 //! The longest run of a subgraph's nodes that can be planned before any of them runs. Most models are one segment.
 
 use super::constants::{Constants, make_operands};
+use super::cuts::Outline;
 use super::scope::{Guard, Outside};
-use super::specialize::Specializer;
+use super::specialize::{Specializer, before_cut};
 use crate::cpu::Plan;
 use crate::error::Result;
-use crate::graph::{Graph, Node, Tensor, Weight, passes};
+use crate::graph::{Graph, Node, Source, Tensor, Weight, passes};
 use crate::memory::{Buffer, WorkMeter};
 use crate::model::Model;
-use crate::ops::Storage;
+use crate::ops::{Op, Storage};
 use crate::tensor::{MAX_RANK, TensorType};
 use std::ops::Range;
 use std::rc::Rc;
@@ -47,6 +48,7 @@ pub struct Segment {
     pub overhead: u64,
     /// Of the constants that no other plan shares.
     pub constant_bytes: usize,
+    pub outline: Outline,
     /// Other plans find what this one derived for as long as it holds these.
     _weights: Vec<Option<Rc<Weight>>>,
 }
@@ -55,16 +57,24 @@ pub struct Written {
     pub tensor: usize,
     /// See `Given`.
     pub is_static: bool,
+    /// See `Slot`.
+    pub starts_with: Option<usize>,
 }
 
 impl Segment {
     /// Plans from the first of `nodes`, as far as it can. Gives nothing if that node needs a value that `outside` lacks.
-    pub fn plan<'a>(context: Context<'a>, outside: Outside<'a>, mut nodes: Range<usize>) -> Result<Option<Segment>> {
+    pub fn plan<'a>(
+        context: Context<'a>,
+        outside: Outside<'a>,
+        nodes: Range<usize>,
+        cuts: &'a [usize],
+    ) -> Result<Option<Segment>> {
+        let mut nodes = before_cut(nodes, cuts);
         let Context { model, constants, meter, unwanted } = context;
         meter.forgive_allocated();
         loop {
             meter.spend_unbounded(model.tensors.len() as u64)?;
-            let mut specializer = Specializer::new(model, constants, meter, outside).packing();
+            let mut specializer = Specializer::new(model, constants, meter, outside).packing().cut_at(cuts);
             match specializer.lower_nodes(nodes.clone()) {
                 Ok(()) => return Segment::finish(context, specializer, nodes).map(Some),
                 Err((_, error)) if !specializer.scope.must_wait => return Err(error),
@@ -96,12 +106,16 @@ impl Segment {
         let mut results = Vec::new();
         for (position, tensor) in state.iter().copied().chain(computed.copied().filter(is_needed)).enumerate() {
             let value = specializer.get(tensor)?;
-            let is_small = value.ty.count() <= MAX_STATIC_VALUES && position >= state.len();
-            results.push(Written { tensor, is_static: is_small && specializer.graph.is_constant(&value) });
+            let is_static = position >= state.len() && is_static(&specializer.graph, &value);
+            results.push(Written { tensor, is_static, starts_with: None });
             specializer.graph.outputs.push(value);
         }
+        let outline = outline(&specializer)?;
         let mut graph = Graph { origin: usize::MAX, meter: None, ..specializer.graph };
         passes::optimize(&mut graph, &|_| true)?;
+        for (result, input) in results.iter_mut().zip(leading_inputs(&graph)) {
+            result.starts_with = input.map(|input| specializer.scope.guards[input].tensor);
+        }
         graph.separate_outputs();
         make_operands(&graph, 0)?;
         let segment = Segment {
@@ -110,6 +124,7 @@ impl Segment {
             end,
             buffers: results.iter().map(|_| Buffer::default()).collect(),
             results,
+            outline,
             overhead: overhead(&graph),
             constant_bytes: private_constant_bytes(&graph),
             _weights: std::mem::take(&mut graph.weights),
@@ -127,6 +142,35 @@ impl Segment {
         };
         self.unwanted == unwanted && self.guards.iter().all(holds)
     }
+}
+
+fn is_static(graph: &Graph, value: &Tensor) -> bool {
+    value.ty.count() <= MAX_STATIC_VALUES && graph.is_constant(value)
+}
+
+fn outline(Specializer { graph, scope, .. }: &Specializer) -> Result<Outline> {
+    let mix = |hash: u32, word: usize| (hash ^ word as u32).wrapping_mul(0x0100_0193);
+    let entry = |(tensor, value): &(usize, Tensor)| {
+        let bytes = graph.storage(value).filter(|_| is_static(graph, value)).map_or(Ok(&[][..]), |own| own.bytes())?;
+        let words = value.ty.shape.iter().copied().chain(bytes.iter().map(|&byte| byte.into()));
+        Ok([*tensor as u32, words.fold(1, mix)])
+    };
+    scope.bound().iter().map(entry).collect()
+}
+
+/// For each output of the graph, the input that it is a copy of, or that comes first in the concatenation that it is.
+fn leading_inputs(graph: &Graph) -> Vec<Option<usize>> {
+    let mut concats = vec![None; graph.values.len()];
+    for node in graph.nodes.iter().filter(|node| matches!(node.op, Op::Concat(_))) {
+        concats[node.outputs[0].id] = Some(node);
+    }
+    let leading = |output: &Tensor| {
+        let concat = concats[output.id].filter(|node| node.outputs[0].ty == output.ty);
+        let first = concat.map_or(*output, |node| node.inputs[0]);
+        let Source::Input { index, .. } = graph.values[first.id] else { return None };
+        (graph.inputs[index].ty == first.ty).then_some(index)
+    };
+    graph.outputs.iter().map(leading).collect()
 }
 
 /// What a run of the graph costs beyond its operators' `work`. Without it, some loops would take minutes to refuse.

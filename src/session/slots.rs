@@ -1,5 +1,6 @@
 //! What a session keeps between segments and between runs.
 
+use super::cuts::Cuts;
 use super::segment::Segment;
 use crate::cpu::{Cache, Observer};
 use crate::error::Result;
@@ -8,6 +9,7 @@ use crate::model::{Model, Role};
 use crate::ops::Storage;
 use crate::tensor::TensorType;
 use std::mem::swap;
+use std::rc::Rc;
 
 /// An arena may exceed twice what a run needed by this much, so that runs of similar sizes do not allocate it anew.
 const ARENA_SLACK: usize = 1 << 20;
@@ -19,6 +21,9 @@ pub struct Memory {
     pub segments: Vec<Cache<(Segment, Charge)>>,
     /// Whether a segment of the call in progress has.
     pub has_changed_state: bool,
+    pub cuts: Option<Rc<Cuts>>,
+    /// For each tensor, the node that writes it.
+    pub writers: Vec<Option<u32>>,
     arena: Buffer,
     /// The most of it that a segment has needed since the last `shrink_arena`.
     arena_needed: usize,
@@ -30,16 +35,10 @@ pub struct Slot {
     pub storage: Storage,
     /// See `Given`.
     pub is_static: bool,
+    /// A tensor whose values are this one's first along every axis, as a cache's are after it has grown.
+    pub starts_with: Option<usize>,
     /// Takes the next value of state while its last is still read.
     spare: Buffer,
-}
-
-fn resize(buffer: &mut Buffer, len: usize) -> Result<()> {
-    if buffer.len() != len {
-        *buffer = Buffer::default();
-        *buffer = Buffer::new(len)?;
-    }
-    Ok(())
 }
 
 impl Slot {
@@ -47,7 +46,8 @@ impl Slot {
     pub fn prepare(&mut self, ty: TensorType) -> Result<&mut [u8]> {
         self.ty = None;
         self.is_static = false;
-        resize(self.storage.bytes_mut(), ty.bytes()?)?;
+        self.starts_with = None;
+        self.storage.bytes_mut().resize(ty.bytes()?)?;
         self.ty = Some(ty);
         Ok(self.storage.bytes_mut())
     }
@@ -55,7 +55,13 @@ impl Slot {
 
 impl Memory {
     pub fn new(model: &Model) -> Self {
+        let mut writers = vec![None; model.tensors.len()];
+        for (index, node) in (0..).zip(&model.nodes) {
+            node.outputs.iter().for_each(|&output| writers[output] = Some(index));
+        }
         Memory {
+            cuts: None,
+            writers,
             slots: model.tensors.iter().map(|_| Slot::default()).collect(),
             segments: model.nodes.iter().map(|_| Cache::default()).collect(),
             has_changed_state: false,
@@ -75,12 +81,14 @@ impl Memory {
         self.arena_needed = self.arena_needed.max(plan.arena_bytes());
         self.arena.grow_to(plan.arena_bytes())?;
         for (result, ty) in results.iter().zip(plan.outputs()) {
+            let starts_with = result.starts_with.map(|tensor| self.slots[tensor].starts_with.unwrap_or(tensor));
             let slot = &mut self.slots[result.tensor];
             if is_state(model, result.tensor) {
-                resize(&mut slot.spare, ty.bytes()?)?;
+                slot.spare.resize(ty.bytes()?)?;
             } else {
                 slot.prepare(*ty)?;
                 slot.is_static = result.is_static;
+                slot.starts_with = starts_with;
             }
         }
         Ok(plan.work())
@@ -111,10 +119,21 @@ impl Memory {
         Ok(())
     }
 
+    /// Gives one tensor the value of another without copying it, under `ty`. The other is left without a value.
+    pub fn hand_over(&mut self, from: usize, to: usize, ty: TensorType) {
+        self.slots.swap(from, to);
+        self.slots[from].ty = None;
+        self.slots[to].ty = Some(ty);
+    }
+
+    /// The inputs are copied too: some may be held nowhere else.
     pub fn copy_state(&mut self, model: &Model, from: &Memory) -> Result<()> {
-        for (tensor, (slot, old)) in self.slots.iter_mut().zip(&from.slots).enumerate() {
-            if let Some(ty) = old.ty.filter(|_| is_state(model, tensor)) {
-                slot.prepare(ty)?.copy_from_slice(old.storage.bytes()?);
+        let state = (0..model.tensors.len()).filter(|&tensor| is_state(model, tensor));
+        let inputs = model.signatures.iter().flat_map(|signature| &signature.inputs).map(|port| port.tensor);
+        for tensor in state.chain(inputs) {
+            let old = &from.slots[tensor];
+            if let Some(ty) = old.ty {
+                self.slots[tensor].prepare(ty)?.copy_from_slice(old.storage.bytes()?);
             }
         }
         Ok(())
@@ -125,7 +144,7 @@ impl Memory {
         let needed = std::mem::take(&mut self.arena_needed);
         if self.arena.len() > needed.saturating_mul(2).saturating_add(ARENA_SLACK) {
             // If this fails, the next run asks again, and reports it.
-            _ = resize(&mut self.arena, needed);
+            _ = self.arena.resize(needed);
         }
     }
 }

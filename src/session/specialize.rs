@@ -26,16 +26,29 @@ pub struct Specializer<'a> {
     packs: bool,
     /// The nodes lowered so far, those of inlined subgraphs included.
     lowered: usize,
+    /// Nodes that must start a segment, in order. A subgraph with one inside cannot be inlined.
+    cuts: &'a [usize],
 }
 
 impl<'a> Specializer<'a> {
     pub fn new(model: &'a Model, constants: &'a Constants, meter: &'a Rc<WorkMeter>, outside: Outside<'a>) -> Self {
         let graph = Graph { meter: Some(meter.clone()), ..Graph::default() };
-        Specializer { graph, scope: Bindings::new(model, constants, outside), meter, packs: false, lowered: 0 }
+        Specializer {
+            graph,
+            scope: Bindings::new(model, constants, outside),
+            meter,
+            packs: false,
+            lowered: 0,
+            cuts: &[],
+        }
     }
 
     pub fn packing(self) -> Self {
         Specializer { packs: true, ..self }
+    }
+
+    pub fn cut_at(self, cuts: &'a [usize]) -> Self {
+        Specializer { cuts, ..self }
     }
 
     pub fn get(&mut self, tensor: usize) -> Result<Tensor> {
@@ -105,6 +118,9 @@ impl<'a> Specializer<'a> {
     pub fn inline(&mut self, subgraph: usize, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let model = self.scope.model;
         let subgraph = &model.subgraphs[subgraph];
+        if before_cut(subgraph.nodes.clone(), self.cuts) != subgraph.nodes {
+            return Err(self.scope.wait_for("a length"));
+        }
         let bindings = arguments.len() + subgraph.outputs.len() + subgraph.nodes.len();
         self.meter.spend_unbounded(bindings as u64 * BINDING_WORK)?;
         for (&input, argument) in subgraph.inputs.iter().zip(receive(model, &subgraph.inputs, arguments)?) {
@@ -183,6 +199,12 @@ fn reach(model: &Model, subgraph: usize, is_reached: &mut [bool], nodes: &mut Ve
         model.nodes[node].action.callees().into_iter().for_each(|callee| reach(model, callee, is_reached, nodes));
         nodes.push(node);
     }
+}
+
+/// The nodes up to the first cut among them.
+pub fn before_cut(nodes: Range<usize>, cuts: &[usize]) -> Range<usize> {
+    let next = cuts.get(cuts.partition_point(|&cut| cut <= nodes.start));
+    nodes.start..next.map_or(nodes.end, |&cut| cut.min(nodes.end))
 }
 
 /// The values as the tensors take them on.
