@@ -202,16 +202,10 @@ class OrtTensor implements Tensor {
   }
 
   dispose(): void {
-<<<<<<< HEAD
+    forget(this);
     this.gpu?.dispose?.();
     this.gpu = undefined;
     this.place = 'none';
-=======
-    forget(this);
-    this.#gpu?.dispose?.();
-    this.#gpu = undefined;
-    this.#location = 'none';
->>>>>>> fbce2b5 (Keep a key-value cache in the engine, and plan only what its length changes)
     withholdData(this, () => new DisposedError('the tensor was disposed'));
   }
 }
