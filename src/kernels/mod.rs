@@ -1,6 +1,7 @@
 //! Loops over slices. They know nothing of ids, graphs or formats, and trust the extents that `infer` checked.
 
 pub mod argmax;
+pub mod attention;
 pub mod binary;
 pub mod broadcast;
 pub mod cast;

@@ -10,7 +10,9 @@ mod runner;
 mod storage;
 
 pub mod argmax;
+pub mod attention;
 pub mod binary;
+pub mod blocks;
 pub mod bottleneck;
 pub mod cast;
 pub mod concat;
@@ -39,6 +41,7 @@ pub mod reduce;
 pub mod reinterpret;
 pub mod resize;
 pub mod sample;
+pub mod rotary;
 pub mod scan;
 pub mod scatter;
 pub mod search;
@@ -96,7 +99,11 @@ macro_rules! operators {
 
 operators! {
     argmax::ArgMax,
+    attention::Attention,
     binary::Binary,
+    blocks::BlockGather,
+    blocks::BlockMatMul,
+    blocks::PackNibbles,
     cast::Cast,
     concat::Concat,
     bottleneck::Bottleneck,
@@ -132,6 +139,7 @@ operators! {
     sample::GridSample,
     sample::Resample,
     sample::RoiAlign,
+    rotary::Rotary,
     scan::Scan,
     scatter::Scatter,
     search::SearchSorted,
@@ -152,6 +160,7 @@ operators! {
 macro_rules! epilogue_of {
     ($op:expr, $($reference:tt)+) => {
         match $op {
+            Op::BlockMatMul(op) => Some($($reference)+ op.epilogue),
             Op::Conv(op) => Some($($reference)+ op.epilogue),
             Op::Depthwise(op) => Some($($reference)+ op.epilogue),
             Op::MatMul(op) => Some($($reference)+ op.epilogue),

@@ -1,7 +1,9 @@
-//! The innermost tiles of GEMM, GEMV, and Winograd's and depthwise convolution. They are C; the wrappers here check
-//! every extent once, so that no tile reads or writes outside a slice.
+//! The innermost tiles of GEMM, GEMV, attention, and Winograd's and depthwise convolution. They are C; the wrappers
+//! here check every extent once, so that no tile reads or writes outside a slice.
 #![allow(unsafe_code)]
 
+mod attention;
+mod blocks;
 mod depthwise;
 mod epilogue;
 mod gemm;
@@ -10,6 +12,8 @@ mod offsets;
 mod sys;
 mod winograd;
 
+pub use attention::HeadRows;
+pub use blocks::{BlockDot, BlockFormat, BlockWeights, Group};
 pub use depthwise::{Depthwise, PLANE_CHANNELS, Window};
 pub use epilogue::{Destination, ROUNDER, Store, TileEpilogue};
 pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, Weights};

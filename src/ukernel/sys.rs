@@ -125,6 +125,34 @@ structs! {
         rows: usize = at(13, 0),
         epilogue: Epilogue = at(14, 0),
     }
+
+    #[size(at(23, 16))]
+    struct Blocks {
+        data: *const u8 = at(0, 0),
+        row_bytes: usize = at(1, 0),
+        rows: usize = at(2, 0),
+        weights: *const u8 = at(3, 0),
+        scales: *const u8 = at(4, 0),
+        zero_points: *const u8 = at(5, 0),
+        bits: usize = at(6, 0),
+        blocks: usize = at(7, 0),
+        block_steps: usize = at(8, 0),
+        group_steps: usize = at(9, 0),
+        widened: *mut u8 = at(10, 0),
+        to: Destination = at(11, 0),
+    }
+
+    #[size(at(8, 0))]
+    struct Attend {
+        rows: *const f32 = at(0, 0),
+        stride: usize = at(1, 0),
+        count: usize = at(2, 0),
+        vectors: usize = at(3, 0),
+        queries: *mut f32 = at(4, 0),
+        query_count: usize = at(5, 0),
+        scores: *mut f32 = at(6, 0),
+        score_stride: usize = at(7, 0),
+    }
 }
 
 unsafe extern "C" {
@@ -140,12 +168,28 @@ unsafe extern "C" {
     pub fn whippet_depthwise_stride1(call: &Depthwise);
     pub fn whippet_depthwise_stride2(call: &Depthwise);
     pub fn whippet_depthwise_any_stride(call: &Depthwise);
+
+    pub fn whippet_blocks_widen(call: &Blocks);
+    pub fn whippet_blocks_gemv_float(call: &Blocks);
+
+    pub fn whippet_attend_keys(call: &Attend);
+    pub fn whippet_attend_values(call: &Attend);
+}
+
+#[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
+unsafe extern "C" {
+    pub fn whippet_blocks_gemm_pairs(call: &Blocks);
+    pub fn whippet_blocks_gemv_pairs(call: &Blocks);
 }
 
 #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
 unsafe extern "C" {
     pub fn whippet_gemm_quads(call: &Gemm);
     pub fn whippet_gemv_quads(call: &Gemm);
+    pub fn whippet_blocks_gemm_shorts(call: &Blocks);
+    pub fn whippet_blocks_gemv_shorts(call: &Blocks);
+    pub fn whippet_blocks_gemm_quads(call: &Blocks);
+    pub fn whippet_blocks_gemv_quads(call: &Blocks);
     pub fn whippet_dot_quads(weights: &[i8; 16], data: &[u8; 16]) -> i32;
 }
 

@@ -96,6 +96,11 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
   return (vf)wasm_i32x4_relaxed_dot_i8x16_i7x16_add((v128_t)weights, (v128_t)data, (v128_t)sum);
 }
 
+// Sums, in 16 bits, of two products of signed bytes and bytes below 128.
+INLINE vf dot_shorts(vf bytes, vf small, vf sum) {
+  return (vf)wasm_i16x8_add((v128_t)sum, wasm_i16x8_relaxed_dot_i8x16_i7x16((v128_t)bytes, (v128_t)small));
+}
+
 #else
 INLINE vf multiply_add(vf a, vf b, vf sum) { return a * b + sum; }
 
@@ -115,6 +120,12 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
     if (whippet_emulated_dot == DOT_SATURATING) pair = pair > 32767 ? 32767 : pair < -32768 ? -32768 : pair;
     lanes[at / 4] += (uint32_t)pair;
   }
+  return (vf)lanes;
+}
+
+INLINE vf dot_shorts(vf bytes, vf small, vf sum) {
+  vs lanes = (vs)sum;
+  for (int at = 0; at < 16; at++) lanes[at / 2] = (int16_t)(lanes[at / 2] + (int8_t)((vb)bytes)[at] * ((vb)small)[at]);
   return (vf)lanes;
 }
 #endif

@@ -25,8 +25,11 @@ pub fn emulate_requested() {
 fn products_are_right_with_every_dot_product_and_tile() {
     for (name, _) in MACHINES {
         let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-        let output =
-            command.args(["products::", "fusion::", "windows::"]).env("WHIPPET_MACHINE", name).output().unwrap();
+        let output = command
+            .args(["blocks::", "products::", "fusion::", "windows::"])
+            .env("WHIPPET_MACHINE", name)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stdout));
     }
 }

@@ -6,7 +6,9 @@ mod sketch;
 mod support;
 
 mod arrange;
+mod attention;
 mod binary;
+mod blocks;
 mod cache;
 mod cast;
 mod docs;

@@ -2,6 +2,7 @@
 //!
 //! Each kernel is a struct that is made once for a plan, with its geometry, its tables and the sizes of its scratch.
 
+pub mod blocks;
 pub mod conv;
 pub mod conversion;
 pub mod depthwise;

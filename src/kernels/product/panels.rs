@@ -82,6 +82,21 @@ impl Panels {
         }
     }
 
+    /// Matrices of floats, in the layout of the GEMM tiles however few their columns.
+    pub fn of_floats(batches: usize, batch_stride: usize, depth: Extent, columns: Extent) -> Self {
+        let element = Element { dtype: DType::F32, zero_point: 0 };
+        Panels {
+            batch_stride,
+            few_columns: false,
+            ..Panels::matrices(element, Arithmetic::Float, batches, depth, columns)
+        }
+    }
+
+    /// Consecutive columns of 32-bit words, whose bits are only moved.
+    pub fn of_words(columns: usize, words: usize) -> Self {
+        Panels::of_floats(1, 0, Extent { len: words, stride: 1 }, Extent { len: columns, stride: words })
+    }
+
     /// Whether so few `columns` are better multiplied along the rows. Every run must be a multiple of `channels`.
     pub fn has_few_columns(arithmetic: Arithmetic, channels: usize, columns: usize) -> bool {
         arithmetic == Arithmetic::Float && columns <= FEW_COLUMNS && channels.is_multiple_of(4)

@@ -1,0 +1,78 @@
+//! From one query's scores to its weights.
+
+use crate::kernels::binary::{self, Function, UNBOUNDED};
+use crate::kernels::math;
+use crate::kernels::rows::{peak, sum};
+use crate::simd::{F32x4, I32x4, Operand, zip};
+use bytemuck::cast_slice_mut;
+
+/// Models have a causal mask, one for padding and a bias for positions.
+pub const MAX_MASKS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mask {
+    /// Adds a float32 operand.
+    Add,
+    /// Replaces a score by `fill` where a bool operand equals `when`.
+    Fill { when: bool, fill: f32 },
+}
+
+pub struct Scoring<'a> {
+    pub softcap: f32,
+    /// Each with its operand, and the strides of that along the batch, the heads, the queries and the keys.
+    pub masks: &'a [(Mask, &'a [u8], [usize; 4])],
+    pub zeroes_masked_rows: bool,
+}
+
+impl Scoring<'_> {
+    /// Turns scores into weights that are not yet normalized, and gives the factor that does so.
+    /// `first` is the place of the first score: its batch, head, query and key.
+    pub fn weigh(&self, first: [usize; 4], scores: &mut [f32]) -> f32 {
+        if scores.is_empty() {
+            return 0.0;
+        }
+        if self.softcap > 0.0 {
+            zip(Operand::Target, Operand::float(self.softcap), cast_slice_mut(scores), &|lanes| {
+                lanes.floats::<false>(|score, cap| math::tanh(score / cap) * cap)
+            });
+        }
+        for &(mask, operand, strides) in self.masks {
+            let at: usize = first.iter().zip(strides).map(|(index, stride)| index * stride).sum();
+            match mask {
+                Mask::Add => {
+                    let terms = if strides[3] == 0 {
+                        Operand::element(operand, at, 4)
+                    } else {
+                        Operand::Values(&operand[4 * at..])
+                    };
+                    binary::floats(Function::Add, UNBOUNDED, Operand::Target, terms, cast_slice_mut(scores));
+                }
+                Mask::Fill { when, fill } if strides[3] > 0 => {
+                    fill_where(&operand[at..][..scores.len()], when, fill, scores)
+                }
+                Mask::Fill { when, fill } if operand[at] == u8::from(when) => scores.fill(fill),
+                Mask::Fill { .. } => {}
+            }
+        }
+        let mut top = peak(scores, 1.0);
+        let is_masked = top == f32::NEG_INFINITY && self.zeroes_masked_rows;
+        if is_masked {
+            top = 0.0;
+        }
+        zip(Operand::Target, Operand::float(top), cast_slice_mut(scores), &|lanes| {
+            lanes.floats::<true>(|score, top| math::exp_quick(score - top))
+        });
+        if is_masked { 0.0 } else { 1.0 / sum(scores) }
+    }
+}
+
+fn fill_where(flags: &[u8], when: bool, fill: f32, scores: &mut [f32]) {
+    let lane_bits = I32x4::from_array([1, 1 << 8, 1 << 16, 1 << 24]);
+    let wanted = if when { lane_bits } else { I32x4::splat(0) };
+    let ((vectors, tail), (words, last_flags)) = (scores.as_chunks_mut(), flags.as_chunks());
+    for (four, word) in vectors.iter_mut().zip(words) {
+        let is_filled = (I32x4::splat(i32::from_le_bytes(*word)) & lane_bits).equal(wanted);
+        F32x4::select(is_filled, F32x4::splat(fill), F32x4::load(four)).store(four);
+    }
+    tail.iter_mut().zip(last_flags).filter(|(_, flag)| **flag == u8::from(when)).for_each(|(score, _)| *score = fill);
+}
