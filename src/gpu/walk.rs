@@ -15,6 +15,7 @@ pub type Blame<'a> = &'a dyn Fn(usize, Error) -> Error;
 
 /// Runs the passes, and compiles. If nodes are unsupported, the error names the first of each kind.
 pub fn compile(mut graph: Graph, target: Target, ids: &mut WeightIds, blame: Blame) -> Result<Program> {
+    graph.take_apart()?;
     optimize(&mut graph, &kernels::suits)?;
     kernels::shed_stages(&mut graph, target.bindings)?;
     graph.separate_outputs();

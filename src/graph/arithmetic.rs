@@ -1,6 +1,6 @@
 //! Element-wise composites, and those that work along axes, for any reader's lowerings.
 
-use super::builder::{along, unsqueeze, with_dim};
+use super::builder::{along, with_dim};
 use super::ir::{Graph, Tensor};
 use crate::ensure;
 use crate::error::Result;
@@ -8,7 +8,6 @@ use crate::ops::binary::Function::{self, Add, Div, Less, Mul, Sub};
 use crate::ops::gather::Gather;
 use crate::ops::reduce::{Reduce, Reduction};
 use crate::ops::select::Select;
-use crate::ops::unary;
 use crate::tensor::{DType, TensorType};
 
 impl Graph {
@@ -117,31 +116,5 @@ impl Graph {
         let y =
             self.apply(Gather { axis: if axis == 0 { batch } else { axis }, batch_dims: 1 }, &[batch_first, picks])?;
         self.swap_axes(y, 0, batch as i64)
-    }
-
-    /// Turns pairs of the first channels by angles whose cosines and sines broadcast to half as many channels.
-    /// A pair is two neighbours if `interleaved`, and otherwise a channel of each half.
-    pub fn rotate_pairs(&mut self, x: Tensor, cosines: Tensor, sines: Tensor, interleaved: bool) -> Result<Tensor> {
-        let last = x.ty.shape.axis(-1)?;
-        let pairs = cosines.ty.shape.channels();
-        let turned = self.slice(x, last, 0, 2 * pairs)?;
-        let pair_axis = if interleaved { last + 1 } else { last };
-        let inner = if interleaved { [pairs, 2] } else { [2, pairs] };
-        let paired = turned.reshape(&[&x.ty.shape[..last], &inner].concat())?;
-        let half = with_dim(&x.ty.shape, last, pairs);
-        let (a, b) = (self.slice(paired, pair_axis, 0, 1)?, self.slice(paired, pair_axis, 1, 1)?);
-        let (a, b) = (a.reshape(&half)?, b.reshape(&half)?);
-        let negated = self.unary(unary::Function::Neg, b)?;
-        let mut parts = Vec::new();
-        for (own, other) in [(a, negated), (b, a)] {
-            let (kept, added) = (self.mul(own, cosines)?, self.mul(other, sines)?);
-            parts.push(unsqueeze(self.add(kept, added)?, pair_axis as i64)?);
-        }
-        let turned = self.concat(pair_axis, &parts)?.reshape(&turned.ty.shape)?;
-        if turned.ty == x.ty {
-            return Ok(turned);
-        }
-        let rest = self.slice(x, last, 2 * pairs, x.ty.shape[last] - 2 * pairs)?;
-        self.concat(last, &[turned, rest])
     }
 }

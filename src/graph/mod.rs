@@ -4,6 +4,7 @@ pub mod arena;
 mod arithmetic;
 pub mod builder;
 mod ir;
+mod parts;
 pub mod passes;
 mod quantized;
 mod volume;

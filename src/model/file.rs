@@ -3,6 +3,7 @@
 use crate::ensure;
 use crate::error::Result;
 use crate::memory::{Buffer, allocator};
+use crate::simd::U8x16;
 use crate::tensor::DType;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
@@ -198,9 +199,18 @@ impl FileRange {
         let per_byte = 8 / bits;
         fill(&mut values[..count.div_ceil(per_byte)])?;
         // From the end, so that no byte is overwritten before it is read.
-        for at in (0..count).rev() {
+        let in_vectors = if bits == 4 { count / 32 * 32 } else { 0 };
+        for at in (in_vectors..count).rev() {
             let top = values[at / per_byte] << (8 - bits - at % per_byte * bits);
             values[at] = if dtype == DType::I8 { (top as i8 >> (8 - bits)) as u8 } else { top >> (8 - bits) };
+        }
+        let nibbles: [u8; 16] = std::array::from_fn(|n| if dtype == DType::I8 && n >= 8 { n | 0xf0 } else { n } as u8);
+        let widen = |bytes: U8x16| U8x16::load(&nibbles).swizzle(bytes & U8x16::splat(15));
+        for vector in (0..in_vectors / 32).rev() {
+            let pairs = U8x16::load_at(&values, 16 * vector);
+            let [first, second] = widen(pairs).interleave(widen(pairs.to_words().shift_right(4).to_bytes()));
+            first.store_at(&mut values, 32 * vector);
+            second.store_at(&mut values, 32 * vector + 16);
         }
         Ok(values)
     }

@@ -3,7 +3,7 @@
 use super::{Input, Operator, Output, expect_dtype};
 use crate::error::Result;
 use crate::kernels::attention::{Extents, Heads, Problem, Scoring};
-pub use crate::kernels::attention::{Layout, MAX_MASKS, Mask};
+pub use crate::kernels::attention::{Layout, MAX_MASKS, Mask, Undefined};
 use crate::tensor::{DType, Shape, TensorType};
 use crate::{bail, ensure};
 
@@ -26,9 +26,7 @@ pub struct Attention {
     pub reach: [Option<usize>; 2],
     /// The position of the first query among the keys. Without it, the last query is at the last valid key.
     pub first_position: Option<usize>,
-    /// Whether a query whose scores are all minus infinity gives zeros, rather than NaN.
-    /// One that has no valid key within its reach always does.
-    pub zeroes_masked_rows: bool,
+    pub undefined: Undefined,
 }
 
 impl Attention {
@@ -42,7 +40,7 @@ impl Attention {
             has_lengths: false,
             reach: [None; 2],
             first_position: None,
-            zeroes_masked_rows: false,
+            undefined: Undefined::Nan,
         }
     }
 
@@ -107,7 +105,7 @@ impl Operator for Attention {
         for ((to, mask), input) in masks.iter_mut().zip(&self.masks).zip(&inputs[3..]) {
             *to = (*mask, input.bytes, *Shape::broadcast_strides(&input.ty.shape, 4).first_chunk().unwrap());
         }
-        let Attention { scale, softcap, zeroes_masked_rows, reach, first_position, .. } = *self;
+        let Attention { scale, softcap, undefined, reach, first_position, .. } = *self;
         let heads = |index: usize| Heads::new(inputs[index].values(), self.layouts[index], &inputs[index].ty.shape);
         let problem = Problem {
             extents,
@@ -115,7 +113,7 @@ impl Operator for Attention {
             keys: heads(1),
             values: heads(2),
             scale,
-            scoring: Scoring { softcap, masks: &masks[..self.masks.len()], zeroes_masked_rows },
+            scoring: Scoring { softcap, masks: &masks[..self.masks.len()], undefined },
             lengths,
             reach,
             first_position,

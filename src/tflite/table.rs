@@ -259,6 +259,7 @@ pub static ROWS: &[Row] = &[
     row(CUSTOM, "Convolution2DTransposeBias", F32, mediapipe::transpose_conv_bias),
     row(CUSTOM, "MaxPoolingWithArgmax2D", F32, mediapipe::max_pool_with_argmax),
     row(CUSTOM, "MaxUnpooling2D", F32, mediapipe::max_unpool),
+    row(CUSTOM, "odml.scaled_dot_product_attention", F32, transformer::attention),
     row(CUSTOM, "TFLite_Detection_PostProcess", F32 | Q8, detection::post_process),
 ];
 

@@ -1,7 +1,7 @@
 //! Attention and rotary positions, against plain loops in float64.
 
 use crate::support::{test, *};
-use whippet::ops::attention::{Attention, Layout, Mask};
+use whippet::ops::attention::{Attention, Layout, Mask, Undefined};
 use whippet::ops::rotary::Rotary;
 
 const LAYOUTS: [Layout; 2] = [Layout::HeadsFirst, Layout::LengthFirst];
@@ -43,7 +43,7 @@ fn reference(op: &Attention, inputs: &[Data]) -> Vec<f32> {
         };
         let scores: Vec<(usize, f64)> = (0..valid).filter(is_seen).map(score).collect();
         let top = scores.iter().fold(f64::NEG_INFINITY, |top, (_, score)| top.max(*score));
-        if scores.is_empty() || (top == f64::NEG_INFINITY && op.zeroes_masked_rows) {
+        if scores.is_empty() || (top == f64::NEG_INFINITY && op.undefined != Undefined::Nan) {
             continue;
         }
         let total: f64 = scores.iter().map(|(_, score)| (score - top).exp()).sum();
@@ -65,7 +65,7 @@ pub fn problem(random: &mut Random, max_queries: usize) -> (Attention, Vec<Data>
     op.softcap = random.pick(&[0.0, 0.0, 1.5]);
     op.reach = [random.pick(&[None, None, Some(0), Some(11)]), random.pick(&[None, Some(0), Some(3)])];
     op.first_position = random.pick(&[None, Some(0), Some(9)]);
-    op.zeroes_masked_rows = random.pick(&[false, true]);
+    op.undefined = random.pick(&[Undefined::Nan, Undefined::ZeroIfMasked, Undefined::Zero]);
     op.has_lengths = random.pick(&[false, true]);
     let shapes = [[batch, heads, queries, size], [batch, groups, keys, size], [batch, groups, keys, value_size]];
     let mut inputs: Vec<Data> = (0..3).map(|input| random.floats(&op.layouts[input].order(shapes[input]))).collect();

@@ -5,6 +5,7 @@
 
 mod activation;
 mod algebra;
+mod attention;
 mod clamp;
 mod normalize;
 mod prelu;
@@ -35,6 +36,8 @@ crate::named_enum! {
         Normalize,
         /// Finds softmax.
         Softmax,
+        /// Finds attention, and takes in the transposes round it. For the CPU only.
+        Attention,
         /// Folds zero padding into convolutions.
         Pads,
         /// Fuses element-wise operators into the product before them.
@@ -60,6 +63,7 @@ pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()>
             Pass::Gate => rewrite(graph, activation::fuse)?,
             Pass::Normalize => rewrite(graph, normalize::fuse)?,
             Pass::Softmax => rewrite(graph, softmax::fuse)?,
+            Pass::Attention => rewrite(graph, attention::fuse)?,
             Pass::Pads => rewrite(graph, products::pads::fold)?,
             Pass::Epilogues => rewrite(graph, products::epilogues::fuse)?,
             Pass::Bottlenecks => rewrite(graph, products::bottlenecks::fuse)?,

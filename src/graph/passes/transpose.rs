@@ -152,7 +152,7 @@ fn outermost_first(view: &View, x: &Tensor) -> Option<Vec<usize>> {
 }
 
 /// Cuts the axes of a view into a group for each of `dims`, which are another shape of its output.
-fn split(axes: &[Axis], dims: &[usize]) -> Option<Vec<Vec<Axis>>> {
+pub(super) fn split(axes: &[Axis], dims: &[usize]) -> Option<Vec<Vec<Axis>>> {
     let mut axes = axes.to_vec();
     let mut groups = vec![Vec::new(); dims.len()];
     for (group, &dim) in groups.iter_mut().zip(dims).rev() {

@@ -4,7 +4,7 @@
 
 mod scoring;
 
-pub use scoring::{MAX_MASKS, Mask, Scoring};
+pub use scoring::{MAX_MASKS, Mask, Scoring, Undefined};
 
 use super::binary::{self, Function, UNBOUNDED};
 use super::copy::fill_bytes;

@@ -17,11 +17,20 @@ pub enum Mask {
     Fill { when: bool, fill: f32 },
 }
 
+/// What a query gives whose softmax has no value. One that has no valid key within its reach always gives zeros.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Undefined {
+    Nan,
+    /// Zeros if all its scores are minus infinity, and otherwise NaN.
+    ZeroIfMasked,
+    Zero,
+}
+
 pub struct Scoring<'a> {
     pub softcap: f32,
     /// Each with its operand, and the strides of that along the batch, the heads, the queries and the keys.
     pub masks: &'a [(Mask, &'a [u8], [usize; 4])],
-    pub zeroes_masked_rows: bool,
+    pub undefined: Undefined,
 }
 
 impl Scoring<'_> {
@@ -54,15 +63,19 @@ impl Scoring<'_> {
                 Mask::Fill { .. } => {}
             }
         }
-        let mut top = peak(scores, 1.0);
-        let is_masked = top == f32::NEG_INFINITY && self.zeroes_masked_rows;
-        if is_masked {
-            top = 0.0;
+        let top = peak(scores, 1.0);
+        let is_masked = |scores: &[f32]| scores.iter().all(|&score| score == f32::NEG_INFINITY);
+        if !(self.undefined == Undefined::ZeroIfMasked && is_masked(scores)) {
+            zip(Operand::Target, Operand::float(top), cast_slice_mut(scores), &|lanes| {
+                lanes.floats::<true>(|score, top| math::exp_quick(score - top))
+            });
+            let total = sum(scores);
+            if !(self.undefined == Undefined::Zero && total.is_nan()) {
+                return 1.0 / total;
+            }
         }
-        zip(Operand::Target, Operand::float(top), cast_slice_mut(scores), &|lanes| {
-            lanes.floats::<true>(|score, top| math::exp_quick(score - top))
-        });
-        if is_masked { 0.0 } else { 1.0 / sum(scores) }
+        scores.fill(0.0);
+        0.0
     }
 }
 

@@ -7,6 +7,9 @@ use crate::ensure;
 use crate::error::Result;
 use crate::graph::builder::{flat, unsqueeze, with_dim};
 use crate::graph::{Graph, Tensor};
+use crate::ops::binary::Function::Add;
+use crate::ops::blocks::{BlockGather, BlockMatMul, Blocks, PackNibbles};
+use crate::ops::epilogue::Epilogue;
 use crate::ops::lookup::Lookup;
 use crate::tensor::{DType, TensorType};
 
@@ -36,25 +39,51 @@ fn default_zero_point(graph: &mut Graph, bits: usize) -> Result<Tensor> {
     graph.scalar((1u32 << (bits.min(8) - 1)) as f32, DType::F32)
 }
 
+/// The float32 zero points `[rows, blocks]` of an input that has them packed in bytes, or each in an element.
+fn zero_points(l: &mut Lowering, input: usize, bits: usize, [rows, blocks]: [usize; 2]) -> Result<Tensor> {
+    let mut own = l.stored(input)?;
+    if own.ty.dtype == DType::U8 && l.def(input)?.packed_bits.is_none() {
+        own = unpack(l.graph, own.reshape(&[rows, own.ty.count() / rows.max(1)])?, bits, blocks)?;
+    }
+    l.graph.cast(own.reshape(&[rows, blocks])?, DType::F32)
+}
+
 pub fn matmul_n_bits(l: &mut Lowering) -> Result<()> {
-    let [depth, columns, block] = [l.options.count("K")?, l.options.count("N")?, l.options.count("block_size")?];
-    let (bits, blocks) = (bits(l)?, depth.div_ceil(block));
+    /// The `accuracy_level` that allows data of 8 bits.
+    const INT8: i64 = 4;
+    let [depth, columns, block_size] = [l.options.count("K")?, l.options.count("N")?, l.options.count("block_size")?];
     ensure!(!l.has(4), Unsupported, "its blocks cannot be reordered by g_idx");
-    let (x, packed, scales, bias) = (l.stored(0)?, l.stored(1)?, l.stored(2)?, l.optional(5)?);
-    let zero_points = match l.optional(3)? {
-        Some(own) if own.ty.dtype == DType::U8 => {
-            unpack(l.graph, own.reshape(&[columns, own.ty.count() / columns])?, bits, blocks)?
+    let blocks = Blocks { bits: bits(l)?, block_size, depth, has_zero_points: l.has(3) };
+    blocks.check()?;
+    let format = blocks.format();
+    let mut inputs = vec![l.stored(0)?, l.stored(2)?.reshape(&[columns, format.blocks])?];
+    if blocks.has_zero_points {
+        inputs.push(zero_points(l, 3, blocks.bits, [columns, format.blocks])?);
+    }
+    inputs.push(l.stored(1)?.reshape(&[columns, 4 * format.words()])?);
+    inputs.extend(l.optional(5)?);
+    let epilogue = Epilogue { bias: l.has(5), ..Epilogue::default() };
+    l.emit(BlockMatMul { blocks, may_round: l.options.int("accuracy_level", 0) == INT8, epilogue }, &inputs)
+}
+
+/// For a matrix whose rows are picked, and have whole blocks. It stays packed.
+fn gather_rows(l: &mut Lowering, blocks: Blocks, indices: Tensor) -> Result<()> {
+    let (mut table, scales) = (l.stored(0)?, l.stored(2)?);
+    let dims = [table.ty.shape[0], blocks.format().blocks];
+    let mut inputs = vec![indices, scales];
+    let is_signed = table.ty.dtype == DType::I8;
+    if l.has(3) {
+        let own = zero_points(l, 3, blocks.bits, dims)?;
+        inputs.push(if is_signed { l.graph.with_number(Add, own, 8.0)? } else { own });
+    }
+    if l.def(0)?.packed_bits.is_some() {
+        table = l.graph.apply(PackNibbles, &[table])?;
+        if !is_signed && !l.has(3) {
+            inputs.push(l.graph.filled(0.0, DType::F32, &dims)?);
         }
-        Some(own) => own,
-        None => default_zero_point(l.graph, bits)?,
-    };
-    let by_block = |own: Tensor| if own.ty.shape.is_empty() { Ok(own) } else { own.reshape(&[columns, blocks, 1]) };
-    let packed = packed.reshape(&[columns, blocks, packed.ty.count() / columns / blocks])?;
-    let values = unpack(l.graph, packed, bits, block)?;
-    let weights = real_values(l.graph, values, by_block(scales)?, Some(by_block(zero_points)?))?;
-    let weights = l.graph.slice(weights.reshape(&[columns, blocks * block])?, 1, 0, depth)?;
-    let y = product(l.graph, x, weights, true).and_then(|y| l.graph.add_optional(y, bias))?;
-    l.give(y)
+    }
+    inputs.push(table);
+    l.emit(BlockGather { blocks: Blocks { has_zero_points: inputs.len() == 4, ..blocks } }, &inputs)
 }
 
 /// Only the rows that are picked are converted.
@@ -72,11 +101,18 @@ pub fn gather_blocks(l: &mut Lowering) -> Result<()> {
     );
     let block = if l.options.has("block_size") { l.options.count("block_size")? } else { 128 };
     let indices = l.graph.wrap_indices(indices, &[table.ty.shape[axis]])?;
+    let (bits, packed_bits) = (bits(l)?, l.def(0)?.packed_bits);
+    let per_element = if packed_bits.is_some() { 1 } else { 8 / bits };
+    let depth = table.ty.shape.channels().saturating_mul(per_element);
+    let blocks = Blocks { bits, block_size: block, depth, has_zero_points: false };
+    let has_rows = table.ty.shape.len() == 2 && axis == 0 && packed_bits.is_none_or(|own| own == 4 && bits == 4);
+    if has_rows && blocks.check().is_ok() && depth.is_multiple_of(block) {
+        return gather_rows(l, blocks, indices);
+    }
     let (mut values, scales) = (l.graph.gather(table, axis, indices)?, l.graph.gather(scales, axis, indices)?);
     let mut zero_points = l.optional(3)?.map(|own| l.graph.gather(own, axis, indices)).transpose()?;
     let block_axis = if block_axis < axis { block_axis } else { block_axis + indices.ty.shape.len() - 1 };
-    let is_packed = l.def(0)?.packed_bits.is_none();
-    let (bits, graph) = (bits(l)?, &mut *l.graph);
+    let (is_packed, graph) = (packed_bits.is_none(), &mut *l.graph);
     if is_packed {
         values = unpack(graph, values, bits, values.ty.shape.channels().saturating_mul(8 / bits))?;
         zero_points = zero_points.map(|own| unpack(graph, own, bits, scales.ty.shape.channels())).transpose()?;

@@ -4,14 +4,16 @@ use super::Lowering;
 use super::normalize::normalize;
 use crate::ensure;
 use crate::error::Result;
-use crate::graph::builder::{flat, size, unsqueeze};
+use crate::graph::builder::{flat, size};
 use crate::graph::{Graph, Tensor};
+use crate::ops::attention::Layout;
 use crate::ops::normalize::Norm;
 use crate::ops::reduce::Reduction;
+use crate::ops::rotary::Rotary;
 use crate::tensor::DType;
 
 /// From `[batch, length, heads * channels]` to `[batch, length, heads, channels]`.
-fn name_heads(x: Tensor, heads: usize) -> Result<Tensor> {
+pub fn name_heads(x: Tensor, heads: usize) -> Result<Tensor> {
     let [batch, len, width] = x.ty.shape.fixed("an input whose heads are side by side")?;
     ensure!(heads > 0 && width % heads == 0, InvalidInput, "{} does not divide into {heads} heads", x.ty);
     x.reshape(&[batch, len, heads, width / heads])
@@ -27,56 +29,54 @@ pub fn merge_heads(graph: &mut Graph, x: Tensor) -> Result<Tensor> {
     graph.swap_axes(x, 1, 2)?.reshape(&[batch, len, heads * channels])
 }
 
-/// The cosines and the sines for each position of each of the batch: `[batch, length, pairs]`.
-pub struct Angles([Tensor; 2]);
-
-impl Angles {
-    /// Of the tables at those inputs. Without positions, they have that shape already.
-    pub fn at(l: &mut Lowering, tables: [usize; 2], positions: Option<Tensor>) -> Result<Angles> {
-        let mut angles = [l.stored(tables[0])?, l.stored(tables[1])?];
-        let turned = size(l.options.int("rotary_embedding_dim", 0))?;
-        for own in &mut angles {
-            *own = positions.map_or(Ok(*own), |positions| l.graph.gather(*own, 0, positions))?;
-            own.ty.shape.fixed::<3>("the angles")?;
-            if turned > 0 {
-                *own = l.graph.slice(*own, 2, 0, turned / 2)?;
-            }
+/// Turns `x` by the cosines and the sines at those inputs. Without positions, they are `[batch, length, pairs]`.
+pub fn rotate(
+    l: &mut Lowering,
+    op: Rotary,
+    x: Tensor,
+    tables: [usize; 2],
+    positions: Option<Tensor>,
+) -> Result<Tensor> {
+    let mut angles = [l.stored(tables[0])?, l.stored(tables[1])?];
+    let positions = match positions {
+        Some(positions) => positions,
+        None => {
+            let [batch, len, pairs] = angles[0].ty.shape.fixed("the cosines")?;
+            angles = [angles[0].reshape(&[batch * len, pairs])?, angles[1].reshape(&[batch * len, pairs])?];
+            l.graph.iota(batch * len, 1)?.reshape(&[batch, len])?
         }
-        Ok(Angles(angles))
+    };
+    let turned = size(l.options.int("rotary_embedding_dim", 0))?;
+    for own in angles.iter_mut().filter(|_| turned > 0) {
+        *own = l.graph.slice(*own, 1, 0, turned / 2)?;
     }
-
-    /// `x` has four axes, of which that is the heads'.
-    pub fn rotate(&self, graph: &mut Graph, x: Tensor, heads_axis: i64, interleaved: bool) -> Result<Tensor> {
-        graph.rotate_pairs(x, unsqueeze(self.0[0], heads_axis)?, unsqueeze(self.0[1], heads_axis)?, interleaved)
-    }
+    l.graph.apply(op, &[x, angles[0], angles[1], positions])
 }
 
-fn give_rotated(l: &mut Lowering, angles: Angles) -> Result<()> {
+fn give_rotated(l: &mut Lowering, tables: [usize; 2], positions: Option<Tensor>, shift: Option<i64>) -> Result<()> {
     let x = l.stored(0)?;
-    let interleaved = l.options.flag("interleaved");
-    if x.ty.shape.len() == 4 {
-        return angles.rotate(l.graph, x, 1, interleaved).and_then(|y| l.give(y));
+    let mut op = Rotary { layout: Layout::HeadsFirst, interleaved: l.options.flag("interleaved"), shift };
+    let mut with_heads = x;
+    if x.ty.shape.len() != 4 {
+        let implied = x.ty.shape.channels() / (2 * l.stored(tables[0])?.ty.shape.channels()).max(1);
+        with_heads = name_heads(x, if l.options.flag("num_heads") { l.options.count("num_heads")? } else { implied })?;
+        op.layout = Layout::LengthFirst;
     }
-    let implied = x.ty.shape.channels() / (2 * angles.0[0].ty.shape.channels()).max(1);
-    let heads = if l.options.flag("num_heads") { l.options.count("num_heads")? } else { implied };
-    let y = angles.rotate(l.graph, name_heads(x, heads)?, 2, interleaved)?;
-    l.give_as(y, &x.ty.shape)
+    rotate(l, op, with_heads, tables, positions).and_then(|y| l.give_as(y, &x.ty.shape))
 }
 
 pub fn rotary_embedding(l: &mut Lowering) -> Result<()> {
-    let positions = l.optional(3)?;
-    Angles::at(l, [1, 2], positions).and_then(|angles| give_rotated(l, angles))
+    l.optional(3).and_then(|positions| give_rotated(l, [1, 2], positions, None))
 }
 
 /// ONNX Runtime's form takes the positions first. A single one is that of the first in each sequence.
 pub fn rotary_embedding_from(l: &mut Lowering) -> Result<()> {
     ensure!(!l.options.flag("is_packed_batching"), Unsupported, "is_packed_batching must be 0");
-    let (x, mut positions) = (l.stored(0)?, l.stored(1)?);
+    let positions = l.stored(1)?;
     if positions.ty.shape.len() < 2 {
-        let offsets = l.graph.positions(x.ty.shape[x.ty.shape.axis(-2)?], 1, 2)?;
-        positions = l.graph.cast(offsets, positions.ty.dtype).and_then(|offsets| l.graph.add(offsets, positions))?;
+        return give_rotated(l, [2, 3], Some(positions.reshape(&[1, 1])?), Some(0));
     }
-    Angles::at(l, [2, 3], Some(positions)).and_then(|angles| give_rotated(l, angles))
+    give_rotated(l, [2, 3], Some(positions), None)
 }
 
 /// The normalized sum of the embeddings of words, positions and segments; the mask's lengths; and that sum.

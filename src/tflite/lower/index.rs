@@ -1,6 +1,7 @@
 //! Operators that pick by index.
 
 use super::Lowering;
+use super::transformer::{BLOCK_SCALES, blockwise_lookup};
 use crate::ensure;
 use crate::error::Result;
 use crate::graph::builder::{along, flat, requantized, size};
@@ -26,6 +27,9 @@ pub fn gather_nd(l: &mut Lowering) -> Result<()> {
 
 /// A quantized table may give float32. Only the rows that are picked are converted.
 pub fn embedding_lookup(l: &mut Lowering) -> Result<()> {
+    if l.has(BLOCK_SCALES) {
+        return blockwise_lookup(l);
+    }
     let (ids, mut table, def) = (flat(l.input(0)?)?, l.stored(1)?, l.def(1)?);
     l.state.widened = table.ty.dtype != l.output(0)?.dtype;
     if !l.state.widened {

@@ -18,6 +18,7 @@ pub mod shape;
 pub mod slice;
 pub mod stablehlo;
 pub mod state;
+pub mod transformer;
 pub mod volume;
 
 mod operator;

@@ -1,6 +1,7 @@
 //! Convolutions and matrix products, in each of the ways that their operands can be quantized.
 
 use super::Lowering;
+use super::transformer::{BLOCK_SCALES, blockwise_fully_connected};
 use crate::error::Result;
 use crate::graph::Tensor;
 use crate::graph::builder::{flat, requantized, with_dim};
@@ -141,6 +142,9 @@ pub fn fully_connected(l: &mut Lowering) -> Result<()> {
     const DEFAULT: u8 = 0;
     /// Circle's: each column of 16 rows is contiguous.
     const SHUFFLED_16X1: u8 = 127;
+    if l.has(BLOCK_SCALES) {
+        return blockwise_fully_connected(l);
+    }
     let mut product = Product::plain(l, 0)?;
     let (x, [units, depth]) = (product.x, product.weights.ty.shape.fixed("the weights")?);
     match l.options.byte("weights_format") {

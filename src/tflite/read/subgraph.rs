@@ -1,9 +1,11 @@
 //! Reads a subgraph, and checks that each of its tensors is written once, before it is read.
 
 use super::parser::Parser;
+use super::tensor::Blockwise;
 use crate::error::Result;
 use crate::model::{MAX_PORTS, Missing, Node, Role, TensorDef};
 use crate::tflite::flatbuffer::{Field, Table};
+use crate::tflite::lower::transformer::BLOCK_SCALES;
 use crate::tflite::options::Options;
 use crate::tflite::schema::{operator, subgraph};
 use crate::tflite::support::check_type;
@@ -25,6 +27,7 @@ struct Tensors {
     progress: Vec<Progress>,
     /// For each one, the name of its type if that is not supported.
     foreign: Vec<Option<&'static str>>,
+    blockwise: Vec<Option<Blockwise>>,
 }
 
 impl Tensors {
@@ -50,6 +53,23 @@ impl Tensors {
         Ok(tensors)
     }
 
+    /// If the node can take blockwise weights and has them, adds their scales to its inputs, and gives the weights.
+    fn add_scales(&self, defs: &[TensorDef], name: &str, inputs: &mut Vec<Option<usize>>) -> Result<Option<usize>> {
+        let (&[_, Some(weights), ..], "FULLY_CONNECTED" | "EMBEDDING_LOOKUP") = (&inputs[..], name) else {
+            return Ok(None);
+        };
+        inputs.resize(BLOCK_SCALES, None);
+        let Some(Blockwise { scales, block_size }) = self.blockwise[weights - self.first] else { return Ok(None) };
+        let def = &defs[weights];
+        ensure!(scales < self.foreign.len(), InvalidModel, "there is no tensor {scales} for the scales of {def}");
+        let count = defs[self.first + scales].ty.count();
+        let fits =
+            count.checked_mul(block_size) == Some(def.ty.count()) && def.ty.shape.channels().is_multiple_of(block_size);
+        ensure!(fits, InvalidModel, "{count} scales for blocks of {block_size} do not fit {def}, which is {}", def.ty);
+        inputs.push(Some(self.first + scales));
+        Ok(Some(weights))
+    }
+
     fn read(&mut self, defs: &[TensorDef], tensor: usize) -> Result<()> {
         let before = std::mem::replace(&mut self.progress[tensor - self.first], Progress::InUse);
         ensure!(before != Progress::Unset, InvalidModel, "{} has no data, and no earlier node writes it", defs[tensor]);
@@ -71,9 +91,18 @@ impl Parser<'_> {
         // Early Circle files could declare NCHW, in a byte where TFLite has an index for debugging.
         let has_channels_first = self.is_circle && table.byte(subgraph::CIRCLE_DATA_FORMAT)? == CHANNELS_FIRST;
         ensure!(!has_channels_first, Unsupported, "the model has its channels first");
-        let mut tensors = Tensors { first: self.model.tensors.len(), progress: Vec::new(), foreign: Vec::new() };
+        let mut tensors = Tensors {
+            first: self.model.tensors.len(),
+            progress: Vec::new(),
+            foreign: Vec::new(),
+            blockwise: Vec::new(),
+        };
         for tensor in tensor_tables {
-            let (def, foreign) = self.tensor(tensor?)?;
+            let tensor = tensor?;
+            let (def, foreign) = self.tensor(tensor)?;
+            let blockwise = if foreign.is_none() { Blockwise::read(tensor)? } else { None };
+            let foreign = foreign.or(blockwise.map(|_| "blockwise quantization"));
+            tensors.blockwise.push(blockwise);
             let is_stored = def.role != Role::Computed || foreign.is_some();
             tensors.progress.push(if is_stored { Progress::Stored } else { Progress::Unset });
             tensors.foreign.push(foreign);
@@ -111,7 +140,7 @@ impl Parser<'_> {
         missing: &mut Missing,
     ) -> Result<Vec<Node>> {
         let code = table.index(operator::OPCODE_INDEX)?;
-        let (inputs, outputs) =
+        let (mut inputs, outputs) =
             (tensors.optional(table, operator::INPUTS)?, tensors.required(table, operator::OUTPUTS)?);
         let row = match self.operators.get(code) {
             Some(Ok(row)) => *row,
@@ -123,13 +152,14 @@ impl Parser<'_> {
             }
             None => bail!(InvalidModel, "there is no operator code {code}: the file has {}", self.operators.len()),
         };
+        let blockwise = tensors.add_scales(&self.model.tensors, row.name, &mut inputs)?;
         for &input in inputs.iter().flatten() {
             tensors.read(&self.model.tensors, input)?;
         }
         for &output in &outputs {
             tensors.write(&mut self.model.tensors, output)?;
         }
-        let mut operands = inputs.iter().flatten().chain(&outputs);
+        let mut operands = inputs.iter().flatten().filter(|&&input| Some(input) != blockwise).chain(&outputs);
         if let Some(name) = operands.find_map(|tensor| tensors.foreign[tensor - tensors.first]) {
             missing.add(format_args!("{} on {name}", row.name));
         } else if let Some(&Some(typed)) = inputs.get(usize::from(row.typed)) {

@@ -9,7 +9,7 @@ use crate::ops::Storage;
 use crate::tensor::DType::{self, *};
 use crate::tensor::{List, Quant, TensorType};
 use crate::tflite::flatbuffer::Table;
-use crate::tflite::schema::{quantization, tensor};
+use crate::tflite::schema::{blockwise, quantization, tensor};
 use crate::{bail, ensure};
 use std::rc::Rc;
 
@@ -35,6 +35,29 @@ impl Stored {
     fn elements(&self) -> usize {
         let bytes = self.range.bytes.len();
         self.encoding.packed_bits.map_or(bytes / self.encoding.dtype.size(), |bits| bytes.saturating_mul(8 / bits))
+    }
+}
+
+/// Symmetric quantization with a scale for each block along the last axis.
+#[derive(Clone, Copy)]
+pub struct Blockwise {
+    /// The number of their tensor in the subgraph.
+    pub scales: usize,
+    pub block_size: usize,
+}
+
+impl Blockwise {
+    pub fn read(tensor: Table) -> Result<Option<Blockwise>> {
+        const TAG: u8 = 2;
+        let parameters = tensor.table(tensor::QUANTIZATION)?;
+        if parameters.byte(quantization::DETAILS_TYPE)? != TAG {
+            return Ok(None);
+        }
+        let details = parameters.table(quantization::DETAILS)?;
+        // Without zero points, converters write -1 or leave the field at its default.
+        let is_symmetric = details.number(blockwise::ZERO_POINTS, 4)? as i32 <= 0;
+        let (scales, block_size) = (details.index(blockwise::SCALES)?, details.index(blockwise::BLOCK_SIZE)?);
+        Ok(is_symmetric.then_some(Blockwise { scales, block_size }))
     }
 }
 
@@ -92,13 +115,14 @@ impl Parser<'_> {
             def.declared = Declared::Dtype;
         }
         let parameters = table.table(tensor::QUANTIZATION)?;
-        if parameters.byte(quantization::DETAILS_TYPE)? != 0 {
-            return Ok(Some("blockwise or custom quantization"));
+        let has_details = parameters.byte(quantization::DETAILS_TYPE)? != 0;
+        if has_details && (Blockwise::read(table)?.is_none() || (dtype, packed_bits) != (I8, Some(4))) {
+            return Ok(Some("blockwise or custom quantization, other than symmetric int4"));
         }
         if table.number(tensor::EXTERNAL_BUFFER_OR_COMPRESSION, if self.is_circle { 1 } else { 4 })? != 0 {
             return Ok(Some(if self.is_circle { "compressed weights" } else { "weights in an external file" }));
         }
-        if matches!(dtype, I8 | U8 | I16 | U16 | I32 | I64) {
+        if matches!(dtype, I8 | U8 | I16 | U16 | I32 | I64) && !has_details {
             quantize(parameters, def)?;
         }
         def.packed_bits = packed_bits;
