@@ -1,5 +1,6 @@
 //! Attention and rotary positions, against plain loops in float64.
 
+use crate::attention_pass::check_parts;
 use crate::support::{test, *};
 use whippet::ops::attention::{Attention, Layout, Mask, Undefined};
 use whippet::ops::rotary::Rotary;
@@ -56,7 +57,7 @@ fn reference(op: &Attention, inputs: &[Data]) -> Vec<f32> {
     out
 }
 
-pub fn problem(random: &mut Random, max_queries: usize) -> (Attention, Vec<Data>) {
+fn problem(random: &mut Random, max_queries: usize) -> (Attention, Vec<Data>) {
     let [batch, groups, sharers] = [2, 3, 3].map(|most| random.between(1, most));
     let (heads, queries, keys) = (groups * sharers, random.between(1, max_queries), random.between(0, 45));
     let [size, value_size] = [(); 2].map(|_| random.pick(&[4, 8, 16, 20, 36, 1, 7]));
@@ -111,6 +112,14 @@ fn attention_matches_plain_loops() {
 }
 
 #[test]
+fn its_parts_give_the_same() {
+    for_all(150, |random| {
+        let (op, inputs) = problem(random, 7);
+        check_parts(op, &inputs, 1e-5);
+    });
+}
+
+#[test]
 fn a_length_beyond_the_keys_is_refused() {
     let x = Random::seeded(0).floats(&[1, 1, 2, 4]);
     for length in [-1, 3] {
@@ -146,6 +155,7 @@ fn rotary_turns_each_pair_by_its_position() {
         let inputs = |positions: &[i64]| {
             [x.clone(), tables[0].clone(), tables[1].clone(), Data::new(DType::I64, &dims, positions)]
         };
+        check_parts(op, &inputs(&positions), 1e-6);
         let y = run(op, &inputs(&positions));
         for row in 0..batch * heads * len {
             let [b, head, at] = [row / len / heads, row / len % heads, row % len];

@@ -1,5 +1,6 @@
 //! Weights in blocks, against sums in float64.
 
+use crate::attention_pass::check_parts;
 use crate::support::{test, *};
 use whippet::ops::binary::Function;
 use whippet::ops::blocks::{BlockGather, BlockMatMul, Blocks, PackNibbles};
@@ -67,7 +68,11 @@ fn products_match_plain_sums() {
         expected.iter_mut().zip(bias.values::<f32>().iter().cycle()).for_each(|(sum, term)| *sum += term);
         let op =
             BlockMatMul { blocks: matrix.blocks, may_round, epilogue: Epilogue { bias: true, ..Epilogue::default() } };
-        let y = run(op.clone(), &[&[x], &matrix.inputs[..], &[bias]].concat());
+        let inputs = [&[x], &matrix.inputs[..], &[bias]].concat();
+        if !may_round {
+            check_parts(op.clone(), &inputs, 1e-4);
+        }
+        let y = run(op.clone(), &inputs);
         assert_close(&y.values(), &expected, 6e-6 * (1 << bits) as f32, &(op, rows, columns));
     });
 }

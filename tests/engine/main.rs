@@ -7,6 +7,7 @@ mod support;
 
 mod arrange;
 mod attention;
+mod attention_pass;
 mod binary;
 mod blocks;
 mod cache;

@@ -49,9 +49,10 @@ pub fn blockwise_lookup(l: &mut Lowering) -> Result<()> {
 /// The custom operator. A composite of the same name is inlined, and then found by the attention pass.
 pub fn attention(l: &mut Lowering) -> Result<()> {
     let inputs = [l.input(0)?, l.input(1)?, l.input(2)?, l.input(3)?];
-    let scale = l.options.custom_number("scale")?.filter(|&scale| scale > 0.0);
+    let option = |name| if l.options.custom.is_empty() { Ok(None) } else { l.options.custom_number(name) };
+    let scale = option("scale")?.filter(|&scale| scale > 0.0);
     let scale = scale.unwrap_or(1.0 / (inputs[0].ty.shape.channels() as f64).sqrt());
-    let softcap = l.options.custom_number("logit_cap")?.unwrap_or(0.0) as f32;
+    let softcap = option("logit_cap")?.unwrap_or(0.0) as f32;
     let op = Attention {
         layouts: [Layout::LengthFirst; 4],
         masks: vec![Mask::Add],
