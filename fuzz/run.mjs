@@ -6,11 +6,13 @@ import path from 'node:path';
 import { run } from '../scripts/toolchain.mjs';
 import { cases } from '../tests/support/cases/index.mjs';
 import { fusable } from '../tests/support/fusable.mjs';
+import { folder, nodeCases } from '../tests/support/onnx-cases.mjs';
 
 const [target = 'load_and_run', ...options] = process.argv.slice(2);
 const corpus = path.join(import.meta.dirname, 'corpus');
 fs.mkdirSync(corpus, { recursive: true });
 [...cases, ...fusable].forEach(({ bytes }, at) => fs.writeFileSync(path.join(corpus, `model-${at}`), bytes));
+nodeCases.forEach(({ name }) => fs.copyFileSync(path.join(folder, `${name}.onnx`), path.join(corpus, name)));
 
 // A 32-bit target has wasm's `usize`, and cargo-fuzz makes each overflow panic. It has no AddressSanitizer.
 const build = ['--dev', '--build-std', '--sanitizer=none', '--target=i686-unknown-linux-gnu', '--codegen-units=16'];

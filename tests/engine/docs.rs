@@ -1,16 +1,21 @@
-//! The table that ends docs/operators.md is the code's own.
+//! The tables that end the pages of operators are the code's own.
 
 use crate::support::test;
-use whippet::tflite::operator_table;
+use whippet::{onnx, tflite};
 
-const PAGE: &str = include_str!("../../docs/operators.md");
 const RULE: &str = "| --- | --- | --- |\n";
 
 #[test]
-fn the_table_of_operators_is_current() {
-    let page = format!("{}{RULE}{}", PAGE.rsplit_once(RULE).unwrap().0, operator_table());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write("docs/operators.md", page).unwrap();
+fn the_tables_of_operators_are_current() {
+    for (path, page, table) in [
+        ("docs/operators.md", include_str!("../../docs/operators.md"), tflite::operator_table()),
+        ("docs/onnx-operators.md", include_str!("../../docs/onnx-operators.md"), onnx::operator_table()),
+    ] {
+        let current = format!("{}{RULE}{table}", page.rsplit_once(RULE).unwrap().0);
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, current).unwrap();
+        } else {
+            assert!(current == page, "{path}: run UPDATE_DOCS=1 cargo test --test engine docs");
+        }
     }
-    assert!(page == PAGE, "run UPDATE_DOCS=1 cargo test --test engine docs");
 }

@@ -83,7 +83,7 @@ export function withChangedGraph(original, random) {
       change(like('shape'), ({ shape }) => (drops ? shape.splice(at, 1) : shape.splice(at, 0, 1)));
     },
     dtype() {
-      const dtype = random.pick(Object.keys(ARRAYS));
+      const dtype = random.pick(Object.keys(ARRAYS).filter((own) => own !== 'float64'));
       change(like('dtype'), (tensor) => (tensor.dtype = dtype));
     },
     quantization() {
@@ -140,6 +140,23 @@ export function withChangedGraph(original, random) {
   const choices = [...Object.values(changes), everyLength, everyLength, length, length, value, option, option];
   for (let left = 1 + random.below(3); left > 0; left--) random.pick(choices)();
   return writeModel(graph, { circle: nodes.some(({ op }) => op in CIRCLE_CODES) });
+}
+
+/** In a protobuf, changes small numbers that follow the key of a dimension, a type, or an attribute's integer. */
+export function withChangedNumbers(file, random) {
+  const bytes = file.slice();
+  const places = [...bytes.keys()].filter(
+    (at) => at > 2 && [0x08, 0x10, 0x18, 0x40].includes(bytes[at - 1]) && bytes[at] < 128,
+  );
+  for (let left = 1 + random.below(3); left > 0; left--) {
+    const [at, value] = [random.pick(places), random.pick([0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 127])];
+    // Shapes that must agree still do if all their equal lengths change.
+    const changed = random.below(2)
+      ? places.filter((other) => file[other] === file[at] && file[other - 3] === file[at - 3])
+      : [at];
+    changed.forEach((other) => (bytes[other] = value));
+  }
+  return bytes;
 }
 
 /** Gives `RAN`, or the code of the error. Any other kind of exception fails the test. */

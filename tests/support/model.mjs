@@ -20,6 +20,7 @@ export const ARRAYS = {
   uint32: Uint32Array,
   uint64: BigUint64Array,
   complex64: Float32Array,
+  float64: Float64Array,
 };
 
 /** `values` as the typed array of a dtype. Those of float16 are bits, and those of int4 are packed. */

@@ -4,7 +4,7 @@
 // { dtype?, shape?, data?, name?, external? }. An absent input or output is null, and a dimension may be a name.
 // A tensor with `data` that is no input of the graph is an initializer, as is one with `external`, which is
 // { location, offset, length }. An attribute is an integer, a text, an array of either, a Float32Array, `float(x)`,
-// a tensor or a graph. Any other number is a float.
+// a tensor or a graph. Any other number is a float. In a function, { ref, kind } stands for an attribute of the call.
 import { ARRAYS } from './model.mjs';
 
 const DTYPES = `- float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64
@@ -49,7 +49,7 @@ export function typed(dtype, values) {
 }
 
 /** Tensors without a name are called t0, t1 and so on. */
-export function writeOnnx(main, { opset = 21 } = {}) {
+export function writeOnnx(main, { opset = 21, functions = [] } = {}) {
   const names = new Map();
   const nameOf = (tensor) => {
     if (tensor && !names.has(tensor)) names.set(tensor, tensor.name ?? `t${names.size}`);
@@ -72,6 +72,7 @@ export function writeOnnx(main, { opset = 21 } = {}) {
     if (typeof value === 'number') return Number.isInteger(value) ? of('int', 3, value) : of('float', 2, float(value));
     if (value instanceof Float32Array) return of('floats', 7, Array.from(value, float));
     if (Array.isArray(value)) return typeof value[0] === 'string' ? of('texts', 9, value) : of('ints', 8, value);
+    if (value.ref) return of(value.kind, 21, value.ref);
     if (value.nodes) return of('graph', 6, graph(value));
     return value.dtype ? of('tensor', 5, stored(value)) : of('float', 2, value);
   };
@@ -84,13 +85,23 @@ export function writeOnnx(main, { opset = 21 } = {}) {
       7: domain,
     });
 
-  function graph({ nodes, inputs = [], outputs }) {
+  function graph({ nodes, inputs = [], outputs, initializers: listed = [] }) {
     const ports = inputs.map(port);
     const isNew = (tensor) => (tensor?.data || tensor?.external) && !names.has(tensor);
-    const initializers = [...new Set(nodes.flatMap((own) => own.inputs))].filter(isNew).map(stored);
+    const initializers = [...new Set([...listed, ...nodes.flatMap((own) => own.inputs)])].filter(isNew).map(stored);
     return message({ 1: nodes.map(node), 2: 'graph', 5: initializers, 11: ports, 12: outputs.map(port) });
   }
 
   const opsets = [message({ 1: '', 2: opset }), message({ 1: 'com.microsoft', 2: 1 })];
-  return new Uint8Array(message({ 1: 10, 7: graph(main), 8: opsets }));
+  const define = ({ op, domain, inputs, outputs, attributes, nodes }) =>
+    message({
+      1: op,
+      4: inputs.map(nameOf),
+      5: outputs.map(nameOf),
+      6: attributes,
+      7: nodes.map(node),
+      9: opsets,
+      10: domain,
+    });
+  return new Uint8Array(message({ 1: 10, 7: graph(main), 8: opsets, 25: functions.map(define) }));
 }

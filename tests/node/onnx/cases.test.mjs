@@ -4,23 +4,12 @@ import fs from 'node:fs';
 import path from 'node:path';
 import test from 'node:test';
 import { loadModel, UnsupportedError } from '../../../dist/lite.js';
-import { cached, pythonWithPip, root, run } from '../../../scripts/toolchain.mjs';
 import { ARRAYS } from '../../support/model.mjs';
+import { folder, nodeCases } from '../../support/onnx-cases.mjs';
 
-const ONNX = 'onnx==1.24.0';
 const LEAST_PASSED = 1700;
 /** Their expected values come from NumPy's generator. */
 const RANDOM = /^test_(bernoulli|training_dropout(_default)?(_mask)?$)/;
-
-const folder = cached(path.join('onnx-cases', ONNX), (draft) => {
-  const python = pythonWithPip();
-  const packages = path.join(draft, 'packages');
-  run(python, ['-m', 'pip', 'install', '--quiet', '--target', packages, ONNX]);
-  run(python, [path.join(root, 'scripts/write-onnx-cases.py'), draft], {
-    env: { ...process.env, PYTHONPATH: packages },
-  });
-  fs.rmSync(packages, { recursive: true });
-});
 
 function fromHalf(bits) {
   const exponent = (bits >> 10) & 31;
@@ -30,14 +19,13 @@ function fromHalf(bits) {
   return bits >> 15 ? -size : size;
 }
 
-const TYPED = { ...ARRAYS, float64: Float64Array };
 const numbers = (type, data) => (type === 'float16' ? Array.from(data, fromHalf) : data);
 
 /** What is wrong with the case's result, if anything. */
 async function check({ name, inputs, outputs, rtol, atol }) {
   const model = await loadModel(fs.readFileSync(path.join(folder, `${name}.onnx`)), { threads: 1 });
   const bytes = fs.readFileSync(path.join(folder, `${name}.bin`));
-  const values = ({ type, at }) => new TYPED[type](new Uint8Array(bytes.subarray(...at)).buffer);
+  const values = ({ type, at }) => new ARRAYS[type](new Uint8Array(bytes.subarray(...at)).buffer);
   const feeds = inputs.map((input) => [input.name, { data: values(input), shape: input.dims }]);
   const results = await model.run(Object.fromEntries(feeds)).finally(() => model.dispose());
   const isNear = (got, want) => Math.abs(got - want) <= atol + rtol * Math.abs(want) && Number.isFinite(want);
@@ -57,7 +45,7 @@ async function check({ name, inputs, outputs, rtol, atol }) {
 test("ONNX's node cases pass, or are refused as unsupported", async (t) => {
   const faults = [];
   const counts = { passed: 0, refused: 0 };
-  for (const item of JSON.parse(fs.readFileSync(path.join(folder, 'index.json'), 'utf8'))) {
+  for (const item of nodeCases) {
     if (RANDOM.test(item.name)) continue;
     try {
       const fault = await check(item);
@@ -66,7 +54,6 @@ test("ONNX's node cases pass, or are refused as unsupported", async (t) => {
     } catch (error) {
       if (error instanceof UnsupportedError) counts.refused++;
       else faults.push(`${item.name}: ${error}`);
-      if (process.env.WHIPPET_VERBOSE) console.log(`${item.name}: ${error.message}`);
     }
   }
   t.diagnostic(`${counts.passed} passed, ${counts.refused} refused`);

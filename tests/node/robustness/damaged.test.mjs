@@ -5,8 +5,9 @@ import { test } from 'node:test';
 import { heap } from '../../support/heap.mjs';
 import { MODEL } from '../../support/app.mjs';
 import { cases } from '../../support/cases/index.mjs';
-import { dice, loadAndRun, withChangedBytes, withChangedGraph } from '../../support/damage.mjs';
+import { dice, loadAndRun, withChangedBytes, withChangedGraph, withChangedNumbers } from '../../support/damage.mjs';
 import { fusable } from '../../support/fusable.mjs';
+import { folder, nodeCases } from '../../support/onnx-cases.mjs';
 
 const ROUNDS = Number(process.env.WHIPPET_ROUNDS ?? 1);
 
@@ -69,6 +70,37 @@ test('the same, where passes rewrite the graph', async (t) => {
     mutants(fusable, 100, ({ graph }, random) => withChangedGraph(graph, random)),
   );
   assert.ok(counts.RAN > 300 && counts.INVALID_MODEL > 300);
+});
+
+const onnxCases = nodeCases.map(({ name }) => ({
+  name,
+  bytes: new Uint8Array(fs.readFileSync(`${folder}/${name}.onnx`)),
+}));
+
+test('ONNX models cut at every byte', async (t) => {
+  function* cuts() {
+    for (const { name, bytes } of onnxCases.filter((own, at) => at % 80 === 0 && own.bytes.length < 1000)) {
+      for (let length = 0; length < bytes.length; length++)
+        yield [bytes.subarray(0, length), `${length} bytes of ${name}`];
+    }
+  }
+  assert.deepEqual(Object.keys(await outcomes(t, cuts())), ['INVALID_MODEL']);
+});
+
+test('ONNX models with changed bytes', async (t) => {
+  const counts = await outcomes(
+    t,
+    mutants(onnxCases, 1, ({ bytes }, random) => withChangedBytes(bytes, random)),
+  );
+  assert.ok(counts.RAN > 100 && counts.INVALID_MODEL > 1000);
+});
+
+test('ONNX models with changed shapes, types and attributes', async (t) => {
+  const counts = await outcomes(
+    t,
+    mutants(onnxCases, 2, ({ bytes }, random) => withChangedNumbers(bytes, random)),
+  );
+  assert.ok(counts.RAN > 500 && counts.INVALID_MODEL > 1000);
 });
 
 test('a real model with changed bytes', async (t) => {
