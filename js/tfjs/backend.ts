@@ -175,6 +175,7 @@ export class BackendWasm extends KernelBackend {
     return { id: entry.id, dtype: entry.dtype, shape };
   }
 
+  // oxlint-disable-next-line no-unused-private-class-members -- `runKernel` calls it.
   private run(name: string, row: Kernel, infos: Infos, attrs: Attrs): TensorInfo | TensorInfo[] {
     const inputs: Tensor[] = [];
     let isRelabelled = false;

@@ -30,6 +30,10 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn calls(&self) -> bool {
+        !matches!(self, Action::Compute(_) | Action::Update(_))
+    }
+
     /// The subgraphs that it calls.
     pub fn callees(&self) -> Vec<usize> {
         match self {

@@ -234,16 +234,33 @@ impl<'a> Run<'a> {
         let (carried, collected) = node.outputs.split_at(node.outputs.len() - stacked);
         let mut stacks: Vec<Stack> = collected.iter().map(|_| Stack::default()).collect();
         self.pass(&node.inputs, carried)?;
+        for ports in [&test.inputs, &trip.inputs] {
+            self.pass(carried, ports)?;
+        }
+        // A sequence that the loop only reads is not copied again, or the time would grow with the square of its length.
+        // Another call of the same subgraph could overwrite it, but only one from the condition can call the body.
+        let is_plain = !model.nodes[test.nodes.clone()].iter().any(|node| node.action.calls());
+        let changes = |position: usize| !is_plain || trip.outputs[position] != trip.inputs[position];
+        let is_tested = |position: usize| {
+            let def = &model.tensors[test.inputs[position]];
+            def.needed_until > 0 || def.is_result
+        };
         loop {
-            self.pass(carried, &test.inputs)?;
+            for position in (0..carried.len()).filter(|&position| is_tested(position)) {
+                self.copy(Some(carried[position]), test.inputs[position])?;
+            }
             self.call(condition)?;
             if self.condition(Some(test.outputs[0]))? == 0 {
                 break;
             }
             self.context.meter.count_trip()?;
-            self.pass(carried, &trip.inputs)?;
+            for position in (0..carried.len()).filter(|&position| changes(position)) {
+                self.copy(Some(carried[position]), trip.inputs[position])?;
+            }
             self.call(body)?;
-            self.pass(&trip.outputs[..carried.len()], carried)?;
+            for position in (0..carried.len()).filter(|&position| changes(position)) {
+                self.copy(Some(trip.outputs[position]), carried[position])?;
+            }
             for (stack, &output) in stacks.iter_mut().zip(&trip.outputs[carried.len()..]) {
                 let (ty, bytes) = self.value(Some(output))?;
                 self.spend(passing_work(bytes))?;

@@ -1,8 +1,10 @@
 //! Reads .tflite and .circle files, and lowers their operators.
 
 mod flatbuffer;
+mod flex;
 mod flexbuffer;
 mod lower;
+mod node_def;
 mod options;
 mod read;
 mod schema;

@@ -1,10 +1,12 @@
 //! A node's options, copied out of the file.
 
 use super::flatbuffer::{Field, Table, ints};
-use super::flexbuffer::number_in_map;
+use super::flexbuffer::Value;
+use super::node_def;
 use super::schema::{Layout, Place, operator};
-use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::graph::builder::size;
+use crate::{ensure, error};
 
 /// Fields go by their names in the layout. Those that are absent read as 0, or as empty.
 pub struct Options {
@@ -103,8 +105,35 @@ impl Options {
         ints(&self.custom).into_iter().map(i64::from).collect()
     }
 
-    /// A number or a flag of custom options that are a FlexBuffer map.
+    /// A number or a flag of custom options that are a FlexBuffer map or, for a Flex operator, its name and its node.
     pub fn custom_number(&self, key: &str) -> Result<Option<f64>> {
-        number_in_map(&self.custom, key).ok_or_else(|| error!(InvalidModel, "the option {key} is damaged"))
+        let read = |root: Value| match root.is_map() {
+            true => root.find(key)?.map_or(Some(None), |value| value.number().map(Some)),
+            false => node_def::attribute(root.get(1)?.text()?, key),
+        };
+        if self.custom.is_empty() {
+            Ok(None)
+        } else {
+            Value::root(&self.custom).and_then(read).ok_or_else(|| damaged(key))
+        }
     }
+
+    pub fn custom_flag(&self, key: &str) -> Result<bool> {
+        Ok(self.custom_number(key)?.is_some_and(|flag| flag != 0.0))
+    }
+
+    /// One that must be positive.
+    pub fn custom_size(&self, key: &str, default: Option<usize>) -> Result<usize> {
+        let value = self.custom_number(key)?.map_or(default.unwrap_or(0) as i64, |value| value as i64);
+        ensure!(value > 0, InvalidModel, "the option {key} must be positive, but is {value}");
+        size(value)
+    }
+
+    pub fn custom_list(&self, key: &str) -> Result<Vec<i64>> {
+        Value::root(&self.custom).and_then(|root| root.find(key)??.integers()).ok_or_else(|| damaged(key))
+    }
+}
+
+fn damaged(key: &str) -> Error {
+    error!(InvalidModel, "the option {key} is damaged")
 }

@@ -111,6 +111,7 @@ pub const CUMSUM: Layout = first(102, "exclusive reverse");
 pub const CALL_ONCE: Layout = first(103, "init_subgraph");
 pub const CONV_3D: Layout =
     first(106, "padding stride_d stride_w stride_h activation dilation_d dilation_w dilation_h");
+pub const HASHTABLE: Layout = first(107, "table_id");
 pub const VAR_HANDLE: Layout = first(111, "container[1] shared_name[1]");
 pub const RANDOM: Layout = first(114, "seed seed2");
 pub const BUCKETIZE: Layout = first(115, "boundaries[4]");

@@ -16,6 +16,7 @@ pub const F32: Types = plain(DType::F32);
 pub const F16: Types = plain(DType::F16);
 pub const BOOL: Types = plain(DType::Bool);
 pub const C64: Types = plain(DType::Complex64);
+pub const I8: Types = plain(DType::I8);
 pub const I32: Types = plain(DType::I32);
 pub const I64: Types = plain(DType::I64);
 pub const BYTES: Types = plain(DType::I8) | plain(DType::U8);
@@ -29,6 +30,22 @@ pub const ANY: Types = F32 | F16 | BOOL | C64 | INT | Q;
 pub fn kind(ty: &TensorType) -> Types {
     let quantized = QUANTIZED.iter().position(|&dtype| dtype == ty.dtype && ty.quant.is_some());
     quantized.map_or(plain(ty.dtype), |index| QI8 << index)
+}
+
+/// The types that the engine has no dtype for, but holds in another form: see `read::strings` and `lower::list`.
+pub const STRING: &str = "string";
+pub const LIST: &str = "variant";
+
+/// Whether the operator of that name takes one of those.
+pub fn takes_foreign(name: &str, foreign: &str) -> bool {
+    const MOVE_OR_COMPARE: &str = "CONCATENATION EQUAL EXPAND_DIMS GATHER GATHER_ND HASHTABLE_FIND HASHTABLE_IMPORT \
+        NOT_EQUAL PACK RESHAPE SELECT SELECT_V2 SHAPE SLICE SQUEEZE STRIDED_SLICE TILE";
+    let calls = matches!(name, "IF" | "WHILE");
+    match foreign {
+        STRING => calls || MOVE_OR_COMPARE.split(' ').any(|known| known == name),
+        LIST => calls || name.contains("TensorList"),
+        _ => false,
+    }
 }
 
 /// Notes it if the operator of that name does not take `ty`.

@@ -42,7 +42,7 @@ pub struct Row {
     pub is_padded: bool,
 }
 
-const fn row(code: i16, name: &'static str, native: Types, lower: fn(&mut Lowering) -> Result<()>) -> Row {
+pub const fn row(code: i16, name: &'static str, native: Types, lower: fn(&mut Lowering) -> Result<()>) -> Row {
     // Whatever computes in float32 takes float16 as well.
     let widened = if native & (F32 | F16) == F32 { F16 } else { 0 };
     let options = if code == CUSTOM { schema::CUSTOM_OPTIONS } else { schema::NO_OPTIONS };
@@ -209,7 +209,7 @@ pub static ROWS: &[Row] = &[
     row(123, "SELECT_V2", ANY, |l| math::select(l, false)).typed(1),
     row(124, "DENSIFY", ANY, convert::densify),
     row(125, "SEGMENT_SUM", NUM, scatter::segment_sum),
-    row(126, "BATCH_MATMUL", F32 | I32 | Q8 | Q16, product::batch_matmul).options(schema::BATCH_MATMUL),
+    row(126, "BATCH_MATMUL", F32 | I32 | I8 | Q8 | Q16, product::batch_matmul).options(schema::BATCH_MATMUL),
     row(128, "CUMSUM", NUM, reduce::cumsum).options(schema::CUMSUM).widening(Q),
     calling(129, "CALL_ONCE", ANY, control::call_once).options(schema::CALL_ONCE),
     row(130, "BROADCAST_TO", ANY, shape::broadcast_to),
@@ -218,6 +218,10 @@ pub static ROWS: &[Row] = &[
     row(133, "IMAG", C64, |l| convert::complex_part(l, 1)),
     row(134, "REAL", C64, |l| convert::complex_part(l, 0)),
     row(135, "COMPLEX_ABS", C64, |l| math::unary(l, Of1::Abs)),
+    row(136, "HASHTABLE", ANY, state::handle).options(schema::HASHTABLE),
+    row(137, "HASHTABLE_FIND", I32 | I64, hashtable::find).typed(1).with_state(),
+    row(138, "HASHTABLE_IMPORT", I32 | I64, hashtable::import).typed(1).with_state(),
+    row(139, "HASHTABLE_SIZE", ANY, hashtable::size).with_state(),
     row(140, "REDUCE_ALL", BOOL, |l| reduce::reduce(l, Reduction::All)).options(schema::REDUCER),
     row(141, "CONV_3D_TRANSPOSE", F32, volume::transpose_conv).options(schema::CONV_3D).typed(2),
     row(142, "VAR_HANDLE", ANY, state::handle).options(schema::VAR_HANDLE),
@@ -256,6 +260,12 @@ pub static ROWS: &[Row] = &[
     row(-2, "INSTANCE_NORM", F32, circle::instance_norm).options(schema::INSTANCE_NORM).widening(Q),
     row(-6, "RMS_NORM", F32, circle::rms_norm).options(schema::RMS_NORM).widening(Q),
     row(-7, "ROPE", F32, circle::rope).options(schema::ROPE).widening(Q),
+    row(CUSTOM, "aeq.hadamard_rotation", F32, signal::hadamard_rotation),
+    row(CUSTOM, "AudioSpectrogram", F32, signal::spectrogram),
+    row(CUSTOM, "Landmarks2TransformMatrix", F32, landmarks::to_matrix),
+    row(CUSTOM, "Mfcc", F32, signal::mfcc),
+    row(CUSTOM, "TransformLandmarks", F32, landmarks::transform_landmarks),
+    row(CUSTOM, "TransformTensorBilinear", F32, landmarks::transform_image),
     row(CUSTOM, "Convolution2DTransposeBias", F32, mediapipe::transpose_conv_bias),
     row(CUSTOM, "MaxPoolingWithArgmax2D", F32, mediapipe::max_pool_with_argmax),
     row(CUSTOM, "MaxUnpooling2D", F32, mediapipe::max_unpool),
@@ -270,7 +280,6 @@ const LACKING: &[(i32, &str)] = &[
     (15, "LSH_PROJECTION"),
     (29, "CONCAT_EMBEDDINGS SKIP_GRAM CALL - EMBEDDING_LOOKUP_SPARSE"),
     (51, "DELEGATE"),
-    (136, "HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE"),
     (205, "REDUCE_WINDOW"),
 ];
 

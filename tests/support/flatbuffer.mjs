@@ -65,23 +65,30 @@ export function flatbuffer(root, identifier) {
   return file;
 }
 
-/** A FlexBuffer map of numbers and flags, four bytes wide. */
+/** A FlexBuffer map of numbers, flags and arrays of integers, four bytes wide. */
 export function flexMap(entries) {
   const keys = Object.keys(entries).sort();
   const names = new TextEncoder().encode(keys.map((key) => `${key}\0`).join(''));
-  const keysAt = Math.ceil(names.length / 4) * 4 + 4;
+  const lists = keys.flatMap((key) => (Array.isArray(entries[key]) ? [entries[key].length, ...entries[key]] : []));
+  let listAt = Math.ceil(names.length / 4) * 4;
+  const keysAt = listAt + 4 * lists.length + 4;
   const valuesAt = keysAt + 4 * keys.length + 12;
   const rootAt = Math.ceil((valuesAt + 5 * keys.length) / 4) * 4;
   const bytes = new Uint8Array(rootAt + 6);
   const view = new DataView(bytes.buffer);
   const word = (at, value) => view.setInt32(at, value, true);
   bytes.set(names);
+  lists.forEach((value, index) => word(listAt + 4 * index, value));
   word(keysAt - 4, keys.length);
   keys.reduce((nameAt, key, index) => {
     const [value, at] = [entries[key], valuesAt + 4 * index];
-    const type = typeof value === 'boolean' ? 26 : Number.isInteger(value) ? 1 : 3;
+    const type = Array.isArray(value) ? 11 : typeof value === 'boolean' ? 26 : Number.isInteger(value) ? 1 : 3;
     word(keysAt + 4 * index, keysAt + 4 * index - nameAt);
     view[type === 3 ? 'setFloat32' : 'setInt32'](at, Number(value), true);
+    if (Array.isArray(value)) {
+      word(at, at - listAt - 4);
+      listAt += 4 + 4 * value.length;
+    }
     bytes[valuesAt + 4 * keys.length + index] = (type << 2) | 2;
     return nameAt + key.length + 1;
   }, 0);

@@ -114,6 +114,7 @@ const OPTION_TABLES = [
     106,
     'padding:byte stride_d stride_w stride_h activation:byte dilation_d dilation_w dilation_h',
   ],
+  ['HASHTABLE', 107, 'table_id key_dtype:byte value_dtype:byte'],
   ['VAR_HANDLE', 111, 'container:text shared_name:text'],
   ['RANDOM_UNIFORM RANDOM_STANDARD_NORMAL MULTINOMIAL', 114, 'seed:long seed2:long'],
   ['BUCKETIZE', 115, 'boundaries:floats'],

@@ -15,7 +15,10 @@ use crate::tensor::DType;
 const ROWS: Gather = Gather { axis: 0, batch_dims: 0 };
 
 pub fn gather(l: &mut Lowering) -> Result<()> {
-    let (x, indices, batch_dims) = (l.input(0)?, l.input(1)?, i64::from(l.options.int("batch_dims")));
+    // As in LiteRT, a table's stored values are copied, and the output declares what they mean.
+    let x = if l.def(0)?.channels.is_some() { l.stored(0)? } else { l.input(0)? };
+    let indices = l.input(1)?;
+    let batch_dims = i64::from(l.options.int("batch_dims"));
     let batch_dims = size(if batch_dims < 0 { batch_dims + indices.ty.shape.len() as i64 } else { batch_dims })?;
     l.emit(Gather { axis: x.ty.shape.axis(l.options.int("axis").into())?, batch_dims }, &[x, indices])
 }

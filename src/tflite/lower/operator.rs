@@ -5,6 +5,8 @@ use crate::graph::Tensor;
 use crate::graph::builder::{along, size};
 use crate::model::{self, Lower, Site, TensorDef};
 use crate::ops::binary::{Function as Of2, UNBOUNDED};
+use crate::ops::epilogue::{Epilogue, Hybrid};
+use crate::ops::matmul::MatMul;
 use crate::ops::unary::{Function, Unary};
 use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, Quant, TensorType};
@@ -116,6 +118,11 @@ impl Lowering<'_> {
             }
         }
         Ok(parameters)
+    }
+
+    /// The plain product of matrices.
+    pub(super) fn multiply(&mut self, a: Tensor, b: Tensor) -> Result<Tensor> {
+        self.graph.apply(MatMul { transposed: false, hybrid: Hybrid::Widen, epilogue: Epilogue::default() }, &[a, b])
     }
 
     pub(super) fn size_option(&self, name: &str) -> Result<usize> {

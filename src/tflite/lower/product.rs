@@ -14,7 +14,7 @@ use crate::ops::matmul::MatMul;
 use crate::ops::transpose_conv::TransposeConv;
 use crate::ops::window::WindowAxis;
 use crate::tensor::{DType, List, TensorType};
-use crate::tflite::support::{Q8, kind};
+use crate::tflite::support::{I8, Q8, kind};
 use crate::{bail, ensure};
 
 /// A product's operands, as the engine's operators take them.
@@ -175,9 +175,38 @@ pub fn batch_matmul(l: &mut Lowering) -> Result<()> {
     if l.options.flag("adj_x") {
         x = l.graph.swap_axes(x, -2, -1)?;
     }
+    if x.ty.dtype == DType::I8 && l.output(0)?.dtype == DType::I32 {
+        let weights = l.stored(1)?;
+        let weights = if transposed { l.graph.swap_axes(weights, -2, -1)? } else { weights };
+        return integer_product(l, x, weights);
+    }
+    ensure!(kind(&x.ty) != I8, Unsupported, "unquantized int8 must give int32");
     let product = Product::new(l, x, [1, usize::MAX], if transposed { -2 } else { -1 }, Some(l.output(0)?))?;
     let (hybrid, epilogue) = (product.hybrid(l.options.flag("asymmetric")), product.epilogue(UNBOUNDED));
     product.emit(l, MatMul { transposed, hybrid, epilogue }.into())
+}
+
+/// The sums of the stored values' products: as in LiteRT, zero points do not count.
+fn integer_product(l: &mut Lowering, x: Tensor, weights: Tensor) -> Result<()> {
+    /// Float32 adds up this many products of two int8 exactly.
+    const EXACT_DEPTH: usize = 1024;
+    let axes = [x.ty.shape.axis(-1)?, weights.ty.shape.axis(-2)?];
+    let depth = x.ty.shape.channels();
+    let fits = weights.ty.dtype == DType::I8 && weights.ty.shape[axes[1]] == depth;
+    ensure!(fits, InvalidInput, "{} cannot be multiplied by {}", x.ty, weights.ty);
+    let mut total = None;
+    for start in (0..depth.max(1)).step_by(EXACT_DEPTH) {
+        let mut parts = [x, weights];
+        for (part, axis) in parts.iter_mut().zip(axes) {
+            *part = l.graph.slice(requantized(*part, None), axis, start, EXACT_DEPTH.min(depth - start))?;
+            *part = l.graph.cast(*part, DType::F32)?;
+        }
+        let sums = l.multiply(parts[0], parts[1])?;
+        let sums = l.graph.cast(sums, DType::I32)?;
+        total = Some(l.graph.add_optional(sums, total)?);
+    }
+    l.outputs.extend(total);
+    Ok(())
 }
 
 /// The window axis of a convolution over the result, with as many outputs as this one has inputs.

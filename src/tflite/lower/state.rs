@@ -16,7 +16,7 @@ pub fn handle(l: &mut Lowering) -> Result<()> {
     l.give_as(number, &[])
 }
 
-fn resource(l: &mut Lowering) -> Result<usize> {
+pub(super) fn resource(l: &mut Lowering) -> Result<usize> {
     let tensor = l.int(0)? as usize;
     match l.tensors.get(tensor) {
         Some(def) if def.role == Role::Resource => Ok(tensor),

@@ -52,16 +52,24 @@ impl Parser<'_> {
             let seeds = [options.long_or("seed", 0), options.long_or("seed2", 0)];
             return self.model.add_tensor(TensorDef::generator(row.name, seeds)?);
         }
-        if !options.has("shared_name") {
+        let is_table = options.has("table_id");
+        let key = if is_table {
+            // No container of a variable has this name, which is not UTF-8.
+            [vec![0xff], format!("table {}", options.int("table_id")).into()]
+        } else if options.has("shared_name") {
+            ["container", "shared_name"].map(|name| options.vector(name).to_vec())
+        } else {
             return Ok(0);
-        }
-        let key = ["container", "shared_name"].map(|name| options.vector(name).to_vec());
+        };
         if let Some((_, tensor)) = self.variables.iter().find(|(known, _)| *known == key) {
             return Ok(*tensor);
         }
         ensure!(self.variables.len() < MAX_VARIABLES, LimitExceeded, "there are over {MAX_VARIABLES} variables");
         let name = String::from_utf8_lossy(&key[1]).into_owned();
         let tensor = self.model.add_tensor(TensorDef::new(name, TensorType::new(DType::F32, &[])?, Role::Resource))?;
+        if is_table {
+            self.model.add_tensor(self.model.tensors[tensor].clone())?;
+        }
         self.variables.push((key, tensor));
         Ok(tensor)
     }

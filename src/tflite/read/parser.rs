@@ -6,6 +6,7 @@ use crate::tensor::DType;
 use crate::tflite::flatbuffer::{Table, Tables};
 use crate::tflite::schema::buffer;
 use crate::tflite::table::Row;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -20,8 +21,12 @@ pub struct Parser<'a> {
     pub operators: Vec<std::result::Result<&'static Row, String>>,
     /// The tensors that the file gives each subgraph.
     pub tensors: Vec<Range<usize>>,
-    /// The container and the name of each resource variable, and its tensor.
+    /// The container and the name of each resource variable, or the number of a table, and its tensor.
     pub variables: Vec<([Vec<u8>; 2], usize)>,
+    /// The number that stands for each string.
+    pub strings: BTreeMap<Vec<u8>, usize>,
+    /// For each subgraph, a type among its inputs and outputs that can pass only between subgraphs.
+    pub foreign_ports: Vec<Option<&'static str>>,
     pub model: Model,
 }
 

@@ -1,11 +1,13 @@
 //! Reads a file's root table.
 
+use super::lists;
 use super::parser::Parser;
 use crate::ensure;
 use crate::error::Result;
 use crate::graph::MAX_NODES;
 use crate::model::{MAX_TENSORS, Model, Reader};
 use crate::tflite::flatbuffer::Table;
+use crate::tflite::flex;
 use crate::tflite::schema::{model, operator_code};
 use crate::tflite::table::{self, Row};
 use std::rc::Rc;
@@ -37,12 +39,20 @@ pub fn read(reader: &Rc<Reader>) -> Result<Model> {
         operators: codes.map(|code| find_operator(code?, is_circle)).collect::<Result<_>>()?,
         tensors: Vec::new(),
         variables: Vec::new(),
+        strings: Default::default(),
+        foreign_ports: Vec::new(),
         model: Model::new(reader),
     };
     for subgraph in root.tables(model::SUBGRAPHS)? {
         parser.subgraph(subgraph?)?;
     }
     parser.signatures()?;
+    for signature in &parser.model.signatures {
+        if let Some(name) = parser.foreign_ports[signature.subgraph] {
+            parser.model.subgraphs[signature.subgraph].missing.add(format_args!("inputs and outputs of type {name}"));
+        }
+    }
+    lists::hoist_writes(&mut parser.model)?;
     // Like LiteRT, which never reads the metadata, a model runs however damaged that is.
     _ = parser.label_files();
     Ok(parser.model)
@@ -54,7 +64,8 @@ fn find_operator(table: Table, is_circle: bool) -> Result<std::result::Result<&'
     // Circle's own codes are negative, so the larger of the two would hide them.
     let code = if is_circle && old.min(new) < 0 { old.min(new) } else { old.max(new) };
     if code == table::CUSTOM.into() {
-        return Ok(table::custom(table.text(operator_code::CUSTOM_CODE)?));
+        let name = table.text(operator_code::CUSTOM_CODE)?;
+        return Ok(flex::find(&name).map_or_else(|| table::custom(name), Ok));
     }
     Ok(table::builtin(code, is_circle))
 }

@@ -8,7 +8,7 @@ use crate::tflite::flatbuffer::{Field, Table};
 use crate::tflite::lower::transformer::BLOCK_SCALES;
 use crate::tflite::options::Options;
 use crate::tflite::schema::{operator, subgraph};
-use crate::tflite::support::check_type;
+use crate::tflite::support::{LIST, STRING, check_type, takes_foreign};
 use crate::{bail, ensure};
 
 const CHANNELS_FIRST: u8 = 1;
@@ -123,11 +123,14 @@ impl Parser<'_> {
         for &output in &outputs {
             tensors.read(&self.model.tensors, output)?;
         }
-        for &tensor in inputs.iter().chain(&outputs) {
-            if let Some(name) = tensors.foreign[tensor - tensors.first] {
-                missing.add(format_args!("inputs and outputs of type {name}"));
+        let mut foreign_port = None;
+        for name in inputs.iter().chain(&outputs).filter_map(|tensor| tensors.foreign[tensor - tensors.first]) {
+            match name {
+                LIST | STRING => foreign_port = Some(name),
+                _ => missing.add(format_args!("inputs and outputs of type {name}")),
             }
         }
+        self.foreign_ports.push(foreign_port);
         self.model.add_subgraph(nodes, [inputs, outputs], missing).map(drop)
     }
 
@@ -159,8 +162,11 @@ impl Parser<'_> {
         for &output in &outputs {
             tensors.write(&mut self.model.tensors, output)?;
         }
-        let mut operands = inputs.iter().flatten().filter(|&&input| Some(input) != blockwise).chain(&outputs);
-        if let Some(name) = operands.find_map(|tensor| tensors.foreign[tensor - tensors.first]) {
+        let operands = inputs.iter().flatten().filter(|&&input| Some(input) != blockwise).chain(&outputs);
+        if let Some(name) = operands
+            .filter_map(|tensor| tensors.foreign[tensor - tensors.first])
+            .find(|name| !takes_foreign(row.name, name))
+        {
             missing.add(format_args!("{} on {name}", row.name));
         } else if let Some(&Some(typed)) = inputs.get(usize::from(row.typed)) {
             check_type(row.name, row.native | row.widened, &self.model.tensors[typed].ty, missing);

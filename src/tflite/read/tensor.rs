@@ -10,6 +10,7 @@ use crate::tensor::DType::{self, *};
 use crate::tensor::{List, Quant, TensorType};
 use crate::tflite::flatbuffer::Table;
 use crate::tflite::schema::{blockwise, quantization, tensor};
+use crate::tflite::support::{LIST, STRING};
 use crate::{bail, ensure};
 use std::rc::Rc;
 
@@ -81,10 +82,10 @@ fn element(code: i8, is_circle: bool) -> std::result::Result<(DType, Option<usiz
         19 => (I8, Some(2)),
         20 => (U8, Some(4)),
         -1 if is_circle => (U8, Some(4)),
-        5 => return Err("string"),
+        5 => return Err(STRING),
         10 => return Err("float64"),
         11 => return Err("complex128"),
-        14 => return Err("variant"),
+        14 => return Err(LIST),
         18 => return Err("bfloat16"),
         21 | 22 => return Err("float8"),
         -7..=-2 if is_circle => return Err("GGML or MX blocks"),
@@ -101,8 +102,14 @@ impl Parser<'_> {
     }
 
     fn define(&mut self, table: Table, def: &mut TensorDef) -> Result<Option<&'static str>> {
-        let (dtype, packed_bits) = match element(table.byte(tensor::TYPE)? as i8, self.is_circle) {
+        let element = element(table.byte(tensor::TYPE)? as i8, self.is_circle);
+        let (dtype, packed_bits) = match element {
             Ok(element) => element,
+            Err(STRING) => (I32, None),
+            Err(LIST) => {
+                def.declared = Declared::Nothing;
+                return Ok(Some(LIST));
+            }
             Err(name) => return Ok(Some(name)),
         };
         let (shape, signature) = (table.ints(tensor::SHAPE)?, table.ints(tensor::SHAPE_SIGNATURE)?);
@@ -113,6 +120,13 @@ impl Parser<'_> {
         }
         if shape.is_empty() && table.byte(tensor::HAS_RANK)? == 0 {
             def.declared = Declared::Dtype;
+        }
+        if element.is_err() {
+            let buffer = self.buffer(table.index(tensor::BUFFER)?)?;
+            if !buffer.is_empty() {
+                def.role = self.strings(buffer, def.ty.count())?;
+            }
+            return Ok(Some(STRING));
         }
         let parameters = table.table(tensor::QUANTIZATION)?;
         let has_details = parameters.byte(quantization::DETAILS_TYPE)? != 0;

@@ -44,7 +44,7 @@ const nodes = cases.flatMap(({ nodes }) => nodes);
 
 test('every operator in the docs has a case, and the docs count them right', () => {
   const page = fs.readFileSync(new URL('../../../docs/operators.md', import.meta.url), 'utf8');
-  const listed = [...page.split('## The table')[1].matchAll(/^\| `(\w+)`/gm)].map(([, op]) => op);
+  const listed = [...page.split('## The table')[1].matchAll(/^\| `([\w.]+)`/gm)].map(([, op]) => op);
   assert.deepEqual(new Set(nodes.map(({ op }) => op)), new Set(listed));
   assert.match(page, new RegExp(`may use ${listed.filter((op) => op in OPERATOR_CODES).length} of the 172`));
 });

@@ -96,14 +96,14 @@ test('a cut file is called so, wherever it ends', async () => {
 test('one error lists every operator and type that is missing', async () => {
   const [x, wide] = [input(F32, [2]), tensor('float64')];
   const nodes = [
-    ...['SKIP_GRAM', 'STABLEHLO_SORT', 'FlexErf', 'Mfcc', 'Mfcc'].map((op) => node(op, [x], F32)),
+    ...['SKIP_GRAM', 'STABLEHLO_SORT', 'FlexSvd', 'Mine', 'Mine'].map((op) => node(op, [x], F32)),
     node('ethos-u', [x, tensor('uint8', [64])], F32),
     node('CAST', [x], wide),
     node('SOFTMAX', [input('int32', [2])], 'int32'),
   ];
   const message =
-    'the model needs what Whippet does not have: SKIP_GRAM, STABLEHLO_SORT, the TensorFlow operator FlexErf, ' +
-    'the custom operator Mfcc, the custom operator ethos-u, CAST on float64, SOFTMAX on int32';
+    'the model needs what Whippet does not have: SKIP_GRAM, STABLEHLO_SORT, the TensorFlow operator FlexSvd, ' +
+    'the custom operator Mine, the custom operator ethos-u, CAST on float64, SOFTMAX on int32';
   await assert.rejects(loadModel(made(nodes).bytes), { code: 'UNSUPPORTED', message });
 });
 

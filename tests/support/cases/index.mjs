@@ -8,9 +8,11 @@ import indexing from './indexing.mjs';
 import products from './products.mjs';
 import recurrent from './recurrent.mjs';
 import rounding from './rounding.mjs';
+import signal from './signal.mjs';
 import stablehlo from './stablehlo.mjs';
+import tables from './tables.mjs';
 import windows from './windows.mjs';
 
-export const cases = [elements, windows, products, arrange, indexing, recurrent, control, custom, stablehlo, rounding]
+export const cases = [elements, windows, products, arrange, indexing, recurrent, control, custom, stablehlo, rounding, signal, tables]
   .flat(Infinity)
   .map(build);
