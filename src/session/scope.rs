@@ -42,6 +42,8 @@ pub struct Bindings<'a> {
     pub assigned: Vec<usize>,
     /// Whether the last error says only that a node cannot be lowered until those before it have run.
     pub must_wait: bool,
+    /// A sum of the hashes of the values that lowerings have read.
+    pub read_digest: u64,
     /// For each of the model's tensors, 1 more than its index in `values`.
     indices: Vec<u32>,
     /// Each with the tensor that it was bound to.
@@ -57,6 +59,7 @@ impl<'a> Bindings<'a> {
             guards: Vec::new(),
             assigned: Vec::new(),
             must_wait: false,
+            read_digest: 0,
             indices: Vec::new(),
             values: Vec::new(),
         }
@@ -126,6 +129,9 @@ impl Scope for Bindings<'_> {
         if let Some(meter) = &graph.meter {
             meter.spend_unbounded(WORK_PER_READ_VALUE * value.ty.count() as u64)?;
         }
-        self.peek(graph, value)?.ok_or_else(|| self.wait_for("a shape or an axis"))
+        let bytes = self.peek(graph, value)?.ok_or_else(|| self.wait_for("a shape or an axis"))?;
+        let hash = bytes.iter().fold(0, |hash: u64, &byte| hash.wrapping_mul(257).wrapping_add(byte.into()));
+        self.read_digest = self.read_digest.wrapping_add(hash);
+        Ok(bytes)
     }
 }

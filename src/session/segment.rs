@@ -177,7 +177,10 @@ fn leading_inputs(graph: &Graph) -> Vec<Option<usize>> {
 fn overhead(graph: &Graph) -> u64 {
     let rows = |tensor: &Tensor| (tensor.ty.count() / tensor.ty.shape.channels().max(1)) as u64;
     let of_node = |node: &Node| {
-        let data = node.inputs.iter().chain(&node.outputs).filter(|tensor| !graph.is_constant(tensor));
+        // These visit only what they pick, such as one step of a long sequence.
+        let picks = matches!(node.op, Op::Gather(_) | Op::GatherNd(_) | Op::DynamicSlice(_) | Op::View(_));
+        let data =
+            node.inputs.iter().skip(picks.into()).chain(&node.outputs).filter(|tensor| !graph.is_constant(tensor));
         CALL_WORK + ROW_WORK * data.map(rows).max().unwrap_or(0).saturating_sub(1)
     };
     graph.nodes.iter().map(of_node).sum::<u64>() + CALL_WORK * (1 + graph.inputs.len() + graph.outputs.len()) as u64

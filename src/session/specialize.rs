@@ -4,7 +4,7 @@ use super::constants::Constants;
 use super::scope::{Bindings, Outside};
 use crate::ensure;
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Tensor};
+use crate::graph::{Graph, Tensor, types};
 use crate::kernels::elements::Elements;
 use crate::memory::{WorkMeter, allocator};
 use crate::model::{Action, Model, Node, Scope, Site, check_count};
@@ -17,6 +17,8 @@ const NODE_WORK: u64 = 4096;
 const BINDING_WORK: u64 = 64;
 /// A loop that has not ended when its graph has this many nodes is interpreted instead.
 const MAX_UNROLLED_NODES: usize = 32_768;
+/// On the CPU, so is one of more trips than this, if one plan can serve them all. It then runs about as fast.
+const MAX_UNROLLED_TRIPS: usize = 64;
 
 pub struct Specializer<'a> {
     pub graph: Graph,
@@ -133,7 +135,8 @@ impl<'a> Specializer<'a> {
     fn unroll(&mut self, node: &Node, [condition, body]: [usize; 2], stacked: usize) -> Result<Vec<Tensor>> {
         let mut carried = self.inputs(node)?;
         let mut stacks = vec![Vec::new(); stacked];
-        loop {
+        let mut last_form = (Vec::new(), 0);
+        for trip in 0.. {
             let holds = self.inline(condition, carried.clone())?;
             check_count(&[0], holds.len())?;
             if holds[0].ty.count() == 1 && !self.graph.is_constant(&holds[0]) {
@@ -146,7 +149,13 @@ impl<'a> Specializer<'a> {
             if self.graph.size().max(self.lowered) > MAX_UNROLLED_NODES {
                 return Err(self.scope.wait_for("the length of the loop"));
             }
+            let digest = self.scope.read_digest;
             carried = self.inline(body, carried)?;
+            let form = (types(&carried), self.scope.read_digest.wrapping_sub(digest));
+            if self.packs && trip == MAX_UNROLLED_TRIPS && form == last_form {
+                return Err(self.scope.wait_for("the length of the loop"));
+            }
+            last_form = form;
             check_count(&node.outputs, carried.len())?;
             stacks.iter_mut().zip(carried.drain(carried.len() - stacked..)).for_each(|(to, value)| to.push(value));
         }

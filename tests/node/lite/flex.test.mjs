@@ -20,22 +20,27 @@ for (const name of new Set(fs.readdirSync(FOLDER).map((file) => file.split('.')[
     for (const { input: given, outputs } of [...runs, runs[0]]) {
       const found = await model.run([withArray(given)]);
       assert.equal(found.length, outputs.length);
-      found.forEach((output, at) => assertClose(output, withArray(outputs[at]), (value) => 1e-5 * Math.max(Math.abs(value), 1)));
+      found.forEach((output, at) =>
+        assertClose(output, withArray(outputs[at]), (value) => 1e-5 * Math.max(Math.abs(value), 1)),
+      );
     }
   });
 }
 
 test('a loop over a list copies neither the list nor its input in each trip', async (t) => {
-  // If it did, this would move 400 GB, and pass the limit on work.
+  // If it did, this would move hundreds of GB, and pass the limit on work.
   const model = await load(t, read('gru_any_length.tflite'));
-  const [{ shape }] = await model.run([{ data: new Float32Array(32 * 20_000 * 3), shape: [32, 20_000, 3] }]);
-  assert.deepEqual(shape, [32, 3]);
+  const [{ shape }] = await model.run([{ data: new Float32Array(8 * 50_000 * 3), shape: [8, 50_000, 3] }]);
+  assert.deepEqual(shape, [8, 3]);
 });
 
 /** Gives `apply(name, ...inputs)`, which adds an operator on a list and gives its list, and the nodes so far. */
 function lists() {
   const nodes = [];
-  const add = (op, inputs, outputs = 'variant') => (nodes.push(node(`Flex${op}`, inputs, outputs)), nodes.at(-1).outputs[0]);
+  const add = (op, inputs, outputs = 'variant') => (
+    nodes.push(node(`Flex${op}`, inputs, outputs)),
+    nodes.at(-1).outputs[0]
+  );
   return { nodes, add };
 }
 const floats = (shape, ...values) => constant(F32, shape, values);
@@ -45,7 +50,10 @@ test('the other operators on lists', async (t) => {
   const { nodes, add } = lists();
   const [x, place] = [input(F32, [2, 2]), input('int32', [])];
   const whole = add('TensorListFromTensor', [x, ANY]);
-  const pushed = add('TensorListPushBack', [add('EmptyTensorList', [ANY, ANY]), add('TensorListGetItem', [whole, place, ANY], F32)]);
+  const pushed = add('TensorListPushBack', [
+    add('EmptyTensorList', [ANY, ANY]),
+    add('TensorListGetItem', [whole, place, ANY], F32),
+  ]);
   const scattered = add('TensorListScatterV2', [x, ints(2, 0), ANY, one('int32', 4)]);
   const changed = [
     pushed,
@@ -59,13 +67,24 @@ test('the other operators on lists', async (t) => {
   const outputs = [...changed.map((list) => add('TensorListStack', [list, ANY], F32)), popped];
   const model = await load(t, made(nodes, { inputs: [x, place], outputs }).bytes);
   const run = (index) => model.run([Float32Array.of(1, 2, 3, 4), Int32Array.of(index)]);
-  assert.deepEqual(valuesOf(await run(1)), [[3, 4], [3, 4, 0, 0, 1, 2], [3, 4, 3, 4], [3, 4, 7, 8], [1, 2], [0, 0], [3, 4]]);
+  assert.deepEqual(valuesOf(await run(1)), [
+    [3, 4],
+    [3, 4, 0, 0, 1, 2],
+    [3, 4, 3, 4],
+    [3, 4, 7, 8],
+    [1, 2],
+    [0, 0],
+    [3, 4],
+  ]);
   await assert.rejects(run(2), { code: 'INVALID_INPUT', message: /index value 2/ });
 });
 
 test('a list is refused if its items differ in shape, or if it is an output', async () => {
   const { nodes, add } = lists();
-  const list = add('TensorListPushBack', [add('TensorListFromTensor', [input(F32, [1, 2]), ANY]), floats([3], 1, 2, 3)]);
+  const list = add('TensorListPushBack', [
+    add('TensorListFromTensor', [input(F32, [1, 2]), ANY]),
+    floats([3], 1, 2, 3),
+  ]);
   await assert.rejects(loadModel(made(nodes).bytes), { message: /inputs and outputs of type variant/ });
   add('TensorListStack', [list, ANY], F32);
   await assert.rejects(loadModel(made(nodes).bytes), { code: 'UNSUPPORTED', message: /shapes \[2\] and \[3\]/ });
@@ -73,7 +92,12 @@ test('a list is refused if its items differ in shape, or if it is an output', as
 
 test('each Flex operator in the docs loads', async () => {
   const page = fs.readFileSync(new URL('../../../docs/operators.md', import.meta.url), 'utf8');
-  const names = [...page.split('## Flex operators')[1].split('\n## ')[0].matchAll(/`([A-Z][a-z]\w*)`/g)].map(([, name]) => name);
+  const names = [
+    ...page
+      .split('## Flex operators')[1]
+      .split('\n## ')[0]
+      .matchAll(/`([A-Z][a-z]\w*)`/g),
+  ].map(([, name]) => name);
   assert.ok(names.length > 90);
   const nodes = names.map((name) => node(`Flex${name}`, [input(F32, [1])], F32));
   await assert.rejects(loadModel(made(nodes).bytes), ({ message }) => !message.includes('the TensorFlow operator'));

@@ -13,6 +13,19 @@ import stablehlo from './stablehlo.mjs';
 import tables from './tables.mjs';
 import windows from './windows.mjs';
 
-export const cases = [elements, windows, products, arrange, indexing, recurrent, control, custom, stablehlo, rounding, signal, tables]
+export const cases = [
+  elements,
+  windows,
+  products,
+  arrange,
+  indexing,
+  recurrent,
+  control,
+  custom,
+  stablehlo,
+  rounding,
+  signal,
+  tables,
+]
   .flat(Infinity)
   .map(build);
