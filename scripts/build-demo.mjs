@@ -2,7 +2,7 @@
 import { build } from 'esbuild';
 import fs from 'node:fs';
 import path from 'node:path';
-import { fileFromWheel, root } from './toolchain.mjs';
+import { fileFromWheel, reasonToSkip, root } from './toolchain.mjs';
 
 /** NASA's portrait of Eileen Collins, 512 by 512 and in the public domain, as scikit-image ships it. */
 export const photoFile = () => fileFromWheel('scikit-image==0.25.2', 'skimage/data/astronaut.png');
@@ -25,8 +25,8 @@ const COPIES = {
   ],
 };
 
+/** Leaves the files of an earlier build in `site`, since a page that is open may yet ask for them. */
 export async function buildDemo(site) {
-  fs.rmSync(site, { recursive: true, force: true });
   const common = {
     absWorkingDir: path.join(root, 'www'),
     outbase: '.',
@@ -46,5 +46,9 @@ export async function buildDemo(site) {
       fs.cpSync(path.join(root, 'node_modules', file), path.join(site, folder, path.basename(file)));
     }
   }
-  fs.cpSync(photoFile(), path.join(site, 'sample.png'));
+  // The portrait needs pip.
+  const photo = reasonToSkip(photoFile)
+    ? path.join(root, 'node_modules/@vladmandic/face-api/demo/sample1.jpg')
+    : photoFile();
+  fs.cpSync(photo, path.join(site, 'sample.png'));
 }

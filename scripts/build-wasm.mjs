@@ -4,7 +4,16 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { cache, cached, output, root, runAside, targetFolder, wasmEnvironment } from './toolchain.mjs';
+import {
+  cache,
+  cached,
+  output,
+  requireBindgen,
+  requireWasmTarget,
+  root,
+  runAside,
+  targetFolder,
+} from './toolchain.mjs';
 
 /** An engine validates a whole module, so each optional feature needs a build of its own. */
 export const BUILDS = {
@@ -24,7 +33,7 @@ const THREAD_LINK_ARGS = [
   ),
 ];
 
-async function compile(name, profile, env) {
+async function compile(name, profile) {
   const { relaxed, threads, gpu } = BUILDS[name];
   const features = ['+simd128', ...(relaxed ? ['+relaxed-simd'] : []), ...(threads ? ['+atomics'] : [])];
   const flags = [
@@ -40,7 +49,9 @@ async function compile(name, profile, env) {
   if (threads || profile === 'release') args.push('-Zbuild-std=std,panic_abort');
   // Warnings are for the linter: whoever installs the package need not read that atomics are unstable.
   if (profile === 'release') args.push('--', '-Awarnings');
-  await runAside('cargo', args, { env: { ...env, RUSTC_BOOTSTRAP: '1', CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') } });
+  await runAside('cargo', args, {
+    env: { ...process.env, RUSTC_BOOTSTRAP: '1', CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') },
+  });
   return path.join(target, 'wasm32-unknown-unknown', profile, 'whippet.wasm');
 }
 
@@ -54,10 +65,12 @@ export const HOOKED_WASM = 'whippet_hooked.wasm';
 
 export const removeTestHooks = (file) => wasmOpt(file, '--remove-exports=heap_*', '--remove-unused-module-elements');
 
-async function make(name, profile, env) {
+let bindgen;
+
+async function make(name, profile) {
   const folder = folderOf(name);
-  const options = ['--target=web', '--omit-default-module-path', `--out-dir=${folder}`];
-  await runAside('wasm-bindgen', [await compile(name, profile, env), ...options], { env });
+  const [program, compiled] = await Promise.all([(bindgen ??= requireBindgen()), compile(name, profile)]);
+  await runAside(program, [compiled, folder]);
   const wasm = path.join(folder, 'whippet_bg.wasm');
   if (profile === 'release') await wasmOpt(wasm, '-O2', '--strip-debug', '--strip-producers');
   fs.copyFileSync(wasm, path.join(folder, HOOKED_WASM));
@@ -91,7 +104,7 @@ export function declarations() {
 }
 
 /** A hash of everything that a release build is made from. */
-function fingerprint(env) {
+function fingerprint() {
   const sources = fs.readdirSync(path.join(root, 'src'), { recursive: true }).map((file) => path.join('src', file));
   const settings = [
     'Cargo.toml',
@@ -99,13 +112,20 @@ function fingerprint(env) {
     'build.rs',
     'scripts/build-wasm.mjs',
     'node_modules/binaryen/package.json',
+    'node_modules/@yowasp/clang/package.json',
   ];
   const hash = createHash('sha256');
-  for (const compiler of ['rustc', env.CC_wasm32_unknown_unknown]) hash.update(output(compiler, ['--version']));
+  hash.update(output('rustc', ['--version']));
   for (const file of [...settings, ...sources.toSorted()]) {
     if (fs.statSync(path.join(root, file)).isFile()) hash.update(file).update(fs.readFileSync(path.join(root, file)));
   }
   return hash.digest('hex').slice(0, 24);
+}
+
+/** Whether the cache has every release build of these sources. */
+export function isCached() {
+  const folder = path.join(cache, 'builds', fingerprint());
+  return Object.keys(BUILDS).every((name) => fs.existsSync(path.join(folder, name)));
 }
 
 /**
@@ -114,17 +134,17 @@ function fingerprint(env) {
  */
 export async function buildWasm(names, { quick = false } = {}) {
   if (names.length === 0) return;
-  const env = wasmEnvironment();
-  const version = fingerprint(env);
+  requireWasmTarget();
+  const version = fingerprint();
   async function release(name) {
     const entry = path.join('builds', version, name);
     if (fs.existsSync(path.join(cache, entry))) return copy(path.join(cache, entry), folderOf(name));
     console.error(`Compiling the engine's ${name} build`);
-    await make(name, 'release', env);
+    await make(name, 'release');
     // The sources may have been edited meanwhile.
-    if (fingerprint(env) === version) cached(entry, (draft) => copy(folderOf(name), draft));
+    if (fingerprint() === version) cached(entry, (draft) => copy(folderOf(name), draft));
   }
-  const outcomes = await Promise.allSettled(names.map((name) => (quick ? make(name, 'quick', env) : release(name))));
+  const outcomes = await Promise.allSettled(names.map((name) => (quick ? make(name, 'quick') : release(name))));
   for (const { status, reason } of outcomes) if (status === 'rejected') throw reason;
 }
 

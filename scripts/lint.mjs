@@ -1,8 +1,9 @@
 // The formatters, the linters and the type checker.
-import { requirePackages, requireRustComponents, run, runTool, wasmEnvironment } from './toolchain.mjs';
+import { requirePackages, requireRustComponents, requireWasmTarget, run, runTool } from './toolchain.mjs';
 
 requirePackages();
 requireRustComponents();
+requireWasmTarget();
 run('cargo', ['fmt', '--check']);
 runTool('prettier', ['--check', '--log-level=warn', '.']);
 runTool('oxlint', ['--deny-warnings']);
@@ -11,8 +12,8 @@ runTool('tsc', []);
 const clippy = (args, env) =>
   run('cargo', ['clippy', '--quiet', '--all-targets', '--all-features', ...args, '--', '-Dwarnings'], { env });
 clippy([], process.env);
-clippy(['--target=wasm32-unknown-unknown'], wasmEnvironment());
+clippy(['--target=wasm32-unknown-unknown'], process.env);
 clippy(['--target=wasm32-unknown-unknown'], {
-  ...wasmEnvironment(),
+  ...process.env,
   RUSTFLAGS: '-Ctarget-feature=+simd128,+relaxed-simd',
 });

@@ -3,7 +3,7 @@
 //   node scripts/sanitize.mjs [filter]
 import { execFileSync } from 'node:child_process';
 import path from 'node:path';
-import { clang, root, run } from './toolchain.mjs';
+import { findProgram, requireProgram, root, run } from './toolchain.mjs';
 
 // Naming the target keeps the flags away from build scripts.
 const host = execFileSync('rustc', ['--print', 'host-tuple'], { encoding: 'utf8' }).trim();
@@ -12,7 +12,7 @@ const env = {
   ...process.env,
   RUSTC_BOOTSTRAP: '1',
   RUSTFLAGS: '-Zsanitizer=address',
-  CC: clang(),
+  CC: requireProgram(() => findProgram(['clang-19', 'clang']), ['clang-19'], 'clang'),
   CFLAGS: '-fsanitize=address -fno-omit-frame-pointer',
 };
 run('cargo', ['test', '--quiet', '--test=*', `--target=${host}`, `--target-dir=${folder}`, ...process.argv.slice(2)], {

@@ -1,14 +1,47 @@
 // Builds the demo into build/www, and serves it with the headers that threads need, on PORT or 8080.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import os from 'node:os';
 import path from 'node:path';
+import { BUILDS, isCached } from './build-wasm.mjs';
 import { ISOLATED, serve } from './serve.mjs';
-import { requirePackages, root, run } from './toolchain.mjs';
+import { requirePackages, requireWasmTarget, root, run } from './toolchain.mjs';
+
+/** It runs in every browser on the page that is served here. */
+const FIRST_BUILD = 'simd-threads';
+
+/** Resolves to whether it made them. It yields the processor to the browser, and ends when this process does. */
+async function makeReleaseBuilds() {
+  const child = spawn(process.execPath, ['scripts/build.mjs'], { cwd: root, stdio: ['ignore', 2, 2], detached: true });
+  os.setPriority(child.pid, os.constants.priority.PRIORITY_LOW);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => process.exit());
+  process.once('exit', () => child.exitCode === null && child.signalCode === null && process.kill(-child.pid));
+  return (await once(child, 'exit'))[0] === 0;
+}
 
 requirePackages();
-run(process.execPath, ['scripts/build.mjs']);
+requireWasmTarget();
+const isQuick = !isCached();
+// A build that was made from older sources would not fit the JavaScript.
+for (const name of Object.keys(BUILDS)) fs.rmSync(path.join(root, 'build', name), { recursive: true, force: true });
+if (isQuick) console.error('Compiling a quick build of the engine');
+run(process.execPath, ['scripts/build.mjs', ...(isQuick ? ['--quick', `--wasm=${FIRST_BUILD}`] : [])]);
 // It imports npm packages, which may only just have been installed.
 const { buildDemo } = await import('./build-demo.mjs');
 
 const site = path.join(root, 'build', 'www');
+fs.rmSync(site, { recursive: true, force: true });
 await buildDemo(site);
 const { url } = await serve({ folders: { '/': site }, headers: ISOLATED, port: Number(process.env.PORT ?? 8080) });
 console.log(`The demo is at ${url}/`);
+
+if (isQuick) {
+  console.log(
+    'It runs on a quick build, which is slower and has no WebGPU. The release builds follow in some minutes.',
+  );
+  if (await makeReleaseBuilds()) {
+    await buildDemo(site);
+    console.log('The release builds are ready: reload the page.');
+  }
+}

@@ -3,15 +3,32 @@
 //   npm test [-- <stage>...]
 import fs from 'node:fs';
 import path from 'node:path';
-import { requirePackages, root, run, runAside, targetFolder, wasmEnvironment } from './toolchain.mjs';
+import {
+  reasonToSkip,
+  requirePackages,
+  requireTestRunner,
+  requireWasmTarget,
+  root,
+  run,
+  runAside,
+  targetFolder,
+} from './toolchain.mjs';
 
 /** Node 20 has relaxed SIMD only behind a flag, which later versions refuse. */
 const RELAXED_FLAG = process.versions.node.startsWith('20.') ? '--experimental-wasm-relaxed-simd' : '';
 
 const CARGO_TEST = ['test', '--all-features'];
 
-function testInWasm(name, features, nodeArgs = '') {
-  const env = { ...wasmEnvironment(), RUSTFLAGS: `-Ctarget-feature=${features}`, NODE_ARGS: nodeArgs };
+let testRunner;
+
+async function testInWasm(name, features, nodeArgs = '') {
+  const runner = await (testRunner ??= requireTestRunner());
+  const env = {
+    ...process.env,
+    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: runner,
+    RUSTFLAGS: `-Ctarget-feature=${features}`,
+    NODE_ARGS: nodeArgs,
+  };
   const target = ['--target=wasm32-unknown-unknown', `--target-dir=${targetFolder(`test-${name}`)}`];
   return runAside('cargo', [...CARGO_TEST, '--test=engine', ...target], { env });
 }
@@ -27,11 +44,7 @@ function testFiles(pattern, ...flags) {
 /** The stages of a round run side by side. */
 const ROUNDS = [
   {
-    build() {
-      // Installs the tools before a second stage can try to.
-      wasmEnvironment();
-      return runAside(process.execPath, ['scripts/build.mjs']);
-    },
+    build: () => runAside(process.execPath, ['scripts/build.mjs']),
     native: () => runAside('cargo', [...CARGO_TEST, '--quiet']),
     'wasm-simd': () => testInWasm('simd', '+simd128'),
     'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
@@ -43,7 +56,10 @@ const ROUNDS = [
     async browser() {
       // It imports npm packages, which may only just have been installed.
       const { requireBrowser } = await import('../tests/support/browser.mjs');
-      for (const name of ['chromium', 'firefox']) requireBrowser(name);
+      // Each is installed here if it can be, since test files run side by side. Those of a missing one are skipped.
+      const [noChromium] = ['chromium', 'firefox', 'webkit'].map((name) => reasonToSkip(() => requireBrowser(name)));
+      if (noChromium) return void summary.push(`browser SKIPPED: ${noChromium}`);
+      reasonToSkip((await import('../tests/support/gpu/session.mjs')).requireVulkan);
       testFiles(/^browser/);
     },
   },
@@ -72,10 +88,12 @@ async function runStage([name, stage]) {
     failed.push(name);
   }
   const seconds = Math.round((performance.now() - start) / 1000);
+  if (summary.at(-1)?.startsWith(`${name} SKIPPED`)) return;
   summary.push(`${name} ${failed.includes(name) ? 'FAILED' : 'passed'} in ${seconds} s`);
 }
 
 requirePackages();
+requireWasmTarget();
 for (const round of ROUNDS) {
   await Promise.all(
     Object.entries(round)

@@ -1,5 +1,6 @@
 // Finds the tools that the build and the tests need, and installs those that are missing.
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import os from 'node:os';
@@ -75,16 +76,15 @@ export function requireProgram(find, packages, what) {
   return found;
 }
 
-/** A clang that has relaxed SIMD for wasm, and keeps NaN with it: see src/ukernel/vector.h. Apple's has no wasm target at all. */
-export function clang() {
-  const names = ['clang-19', 'clang-20', 'clang-21', 'clang-18', 'clang'];
-  const suits = (file) => /^(1[7-9]|2[01])\./.test(output(file, ['-dumpversion']));
-  const hasWasm = (file) => output(file, ['-print-targets']).includes('wasm32');
-  const find = () => findProgram(names, (file) => suits(file) && hasWasm(file) && fs.existsSync(archiver(file)));
-  return requireProgram(find, ['clang-19', 'llvm-19'], 'clang 17 to 21, with llvm-ar');
+/** Why `require` cannot have its program, or else false: a test's `skip`. */
+export function reasonToSkip(require) {
+  try {
+    require();
+    return false;
+  } catch (error) {
+    return error.message;
+  }
 }
-
-const archiver = (compiler) => path.join(path.dirname(fs.realpathSync(compiler)), 'llvm-ar');
 
 export function requireRustComponents() {
   for (const [command, component] of Object.entries({ fmt: 'rustfmt', clippy: 'clippy' })) {
@@ -92,7 +92,7 @@ export function requireRustComponents() {
   }
 }
 
-function installRustParts() {
+export function requireWasmTarget() {
   if (!findProgram(['cargo'])) throw new Error('Install Rust with rustup: the engine is compiled from source.');
   const libraries = path.join(output('rustc', ['--print', 'sysroot']).trim(), 'lib', 'rustlib');
   const has = (folder) => fs.existsSync(path.join(libraries, folder));
@@ -100,27 +100,29 @@ function installRustParts() {
   if (!has('src/rust/library')) run('rustup', ['component', 'add', 'rust-src']);
 }
 
-/** The folder of a wasm-bindgen whose version is the crate's. */
-function wasmBindgenFolder() {
-  const version = /wasm-bindgen = "=(.+)"/.exec(fs.readFileSync(path.join(root, 'Cargo.toml'), 'utf8'))[1];
-  const home = path.join(cache, `wasm-bindgen-${version}`);
-  const own = path.join(home, 'bin', 'wasm-bindgen');
-  const found = findProgram([own, 'wasm-bindgen'], (file) => output(file, ['--version']).includes(version));
-  // Unoptimized, it compiles in half the time and is quick enough.
-  if (!found) run('cargo', ['install', 'wasm-bindgen-cli', '--version', version, '--debug', '--root', home]);
-  return path.dirname(found ?? own);
+/** Compiles a program into the cache with `cargo install`, unless it is there, and gives its path. */
+async function requireCargoProgram(program, version, source) {
+  const home = path.join(cache, `${program}-${version}`);
+  const file = path.join(home, 'bin', program);
+  if (fs.existsSync(file)) return file;
+  console.error(`Compiling ${program}`);
+  await runAside('cargo', ['install', '--quiet', '--debug', '--root', home, '--bin', program, ...source]);
+  return file;
 }
 
-/** The environment in which cargo can build and test for wasm. */
-export function wasmEnvironment() {
-  installRustParts();
-  const compiler = clang();
-  return {
-    ...process.env,
-    PATH: [wasmBindgenFolder(), process.env.PATH].join(path.delimiter),
-    CC_wasm32_unknown_unknown: compiler,
-    AR_wasm32_unknown_unknown: archiver(compiler),
-  };
+/** The path of the program in scripts/bindgen. */
+export function requireBindgen() {
+  const folder = path.join(root, 'scripts', 'bindgen');
+  const hash = createHash('sha256');
+  for (const file of ['Cargo.lock', 'src/main.rs']) hash.update(fs.readFileSync(path.join(folder, file)));
+  const source = ['--locked', '--path', folder, '--target-dir', targetFolder('bindgen')];
+  return requireCargoProgram('whippet-bindgen', hash.digest('hex').slice(0, 12), source);
+}
+
+/** The path of the program that runs the Rust tests in wasm. */
+export function requireTestRunner() {
+  const version = /wasm-bindgen = "=(.+)"/.exec(fs.readFileSync(path.join(root, 'Cargo.toml'), 'utf8'))[1];
+  return requireCargoProgram('wasm-bindgen-test-runner', version, ['wasm-bindgen-cli', '--version', version]);
 }
 
 export function pythonWithPip() {

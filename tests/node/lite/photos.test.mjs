@@ -1,11 +1,14 @@
 // Models on real photos, against LiteRT: what a user reads from them, and their outputs themselves.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { reasonToSkip, pythonWithPip } from '../../../scripts/toolchain.mjs';
 import { decode, faultsOf } from '../../support/golden.mjs';
 import { load } from '../../support/lite.mjs';
 import { corpus, models } from '../../support/models.mjs';
 import { photoInputs, subjectOf } from '../../support/readings.mjs';
 import { fingerprint, readRecords } from '../../support/records.mjs';
+
+const noPython = reasonToSkip(pythonWithPip);
 
 /** Single values of a deep quantized model stray far, even between LiteRT's kernels. Their mean error does not. */
 function assertCloseOnAverage(got, { dtype, data, stride, mean_spread }) {
@@ -16,7 +19,7 @@ function assertCloseOnAverage(got, { dtype, data, stride, mean_spread }) {
 
 for (const [name, [print, reading, golden]] of Object.entries(readRecords('photos'))) {
   const read = models[name] ?? corpus[name];
-  test(name, { skip: !read && 'WHIPPET_MODELS does not have it' }, async (t) => {
+  test(name, { skip: read ? noPython : 'WHIPPET_MODELS does not have it' }, async (t) => {
     const subject = subjectOf(name);
     const reference = read();
     const inputs = photoInputs(subject.photo, golden.inputs);
