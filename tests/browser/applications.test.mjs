@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { photoFile } from '../../scripts/build-demo.mjs';
+import { reasonToSkip } from '../../scripts/toolchain.mjs';
 import { ISOLATED, launch, serve, visit } from '../support/browser.mjs';
 import { installPackage } from '../support/package.mjs';
 import { assertOnFace } from '../support/photo.mjs';
@@ -75,11 +76,11 @@ async function run(name) {
   return result;
 }
 
-test('Human finds the face, its mesh and the body', async () => {
+test('Human finds the face, its mesh and the body', { skip: reasonToSkip(photoFile) }, async () => {
   const { points, bodies } = await run('human');
   assert.deepEqual({ points, bodies }, { points: 478, bodies: 1 });
 });
 
-test('face-api finds the face and its landmarks', async () => {
+test('face-api finds the face and its landmarks', { skip: reasonToSkip(photoFile) }, async () => {
   assert.equal((await run('face-api')).points, 68);
 });

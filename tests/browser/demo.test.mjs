@@ -3,13 +3,14 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, before, describe, test } from 'node:test';
-import { buildDemo } from '../../scripts/build-demo.mjs';
-import { root } from '../../scripts/toolchain.mjs';
+import { buildDemo, photoFile } from '../../scripts/build-demo.mjs';
+import { reasonToSkip, root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
-import { ISOLATED, launch, retryStalls, serve } from '../support/browser.mjs';
+import { ISOLATED, lacks, launch, retryStalls, serve } from '../support/browser.mjs';
 import { assertOnFace } from '../support/photo.mjs';
 
 const site = path.join(root, 'build', 'www-under-test');
+fs.rmSync(site, { recursive: true, force: true });
 await buildDemo(site);
 
 const FAKE_CAMERA = ['--use-fake-device-for-media-stream', '--use-fake-ui-for-media-stream'];
@@ -50,7 +51,7 @@ const drop = (page, name, bytes) =>
   );
 
 for (const name of ['chromium', 'firefox']) {
-  describe(name, () => {
+  describe(name, { skip: lacks(name) || reasonToSkip(photoFile) }, () => {
     const isChromium = name === 'chromium';
     let browser;
     before(async () => (browser = await launch(name, isChromium ? [...FAKE_CAMERA, '--enable-unsafe-webgpu'] : [])));

@@ -12,7 +12,7 @@ import * as vite7 from 'vite7';
 import webpack from 'webpack';
 import { root } from '../../scripts/toolchain.mjs';
 import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
-import { ISOLATED, launch, retryStalls, serve, visit } from '../support/browser.mjs';
+import { ENGINES, ISOLATED, lacks, launch, retryStalls, serve, visit } from '../support/browser.mjs';
 import { F32, input, node, tensor } from '../support/cases/define.mjs';
 import { load, made } from '../support/lite.mjs';
 import { corpus } from '../support/models.mjs';
@@ -197,8 +197,8 @@ async function bundled(name) {
   return inProject(name);
 }
 
-for (const browserName of ['chromium', 'firefox']) {
-  describe(browserName, () => {
+for (const browserName of ENGINES) {
+  describe(browserName, { skip: lacks(browserName) }, () => {
     let browser;
     before(async () => (browser = await launch(browserName)));
     after(() => browser.close());

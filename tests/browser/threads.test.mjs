@@ -7,7 +7,7 @@ import { setTimeout } from 'node:timers/promises';
 import esbuild from 'esbuild';
 import { requireBuild, root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
-import { ISOLATED, launch, serve } from '../support/browser.mjs';
+import { ENGINES, ISOLATED, lacks, launch, serve } from '../support/browser.mjs';
 import { assertPauseIsHarmless, ENTRY_NAMES } from '../support/pause.mjs';
 
 requireBuild();
@@ -50,8 +50,8 @@ async function startEveryEntry() {
   return { entries, digest: await (await work.modelTask('face.tflite', 2)).run() };
 }
 
-for (const name of ['chromium', 'firefox']) {
-  describe(name, () => {
+for (const name of ENGINES) {
+  describe(name, { skip: lacks(name) }, () => {
     let browser;
     before(async () => (browser = await launch(name)));
     after(() => browser.close());

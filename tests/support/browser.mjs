@@ -1,7 +1,8 @@
 // Headless browsers, and the server to point them at.
 import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
-import { findProgram, requireProgram } from '../../scripts/toolchain.mjs';
+import { findProgram, reasonToSkip, requireProgram } from '../../scripts/toolchain.mjs';
+import { findWebKit, launchWebKit } from './webkit.mjs';
 
 export { ISOLATED, serve } from '../../scripts/serve.mjs';
 
@@ -23,13 +24,20 @@ const BROWSERS = {
 /** A flag with which Chromium reaches no other host, whatever a library asks for. */
 export const LOOPBACK_ONLY = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1';
 
-/** The path of `chromium` or `firefox`, from the variables CHROMIUM and FIREFOX or from PATH. */
+export const ENGINES = ['chromium', 'firefox', 'webkit'];
+
+/** The path of one of those, from the variables CHROMIUM and FIREFOX or from PATH. */
 export function requireBrowser(name) {
+  if (name === 'webkit') return requireProgram(findWebKit, ['webkit2gtk-driver', 'xvfb'], 'WebKitGTK');
   const { programs, packages } = BROWSERS[name];
   return requireProgram(() => findProgram(programs.filter(Boolean)), packages, name);
 }
 
+/** Why the tests in that browser must be skipped, or else false. */
+export const lacks = (name) => reasonToSkip(() => requireBrowser(name));
+
 export function launch(name = 'chromium', extraArgs = [], extraPrefsFirefox = {}) {
+  if (name === 'webkit') return launchWebKit(requireBrowser(name));
   const { browser, args } = BROWSERS[name];
   return puppeteer.launch({
     browser,

@@ -29,3 +29,11 @@ export function expectedOutputs(testCase) {
 
 /** `allowed(value)` is how far off an element may be. */
 export const assertClose = (got, want, allowed) => assert.ifError(mismatch(got, want, allowed));
+
+const FLOAT_TOLERANCE = 1e-5;
+
+/** A float16 may be off by its last bit. */
+export function allowance({ dtype, quantization }, steps) {
+  if (dtype === 'float32' || dtype === 'complex64') return (value) => FLOAT_TOLERANCE * Math.max(Math.abs(value), 1);
+  return () => (quantization || dtype === 'float16' ? steps : 0);
+}

@@ -1,7 +1,7 @@
 // The images that browsers treat differently, in Chromium and in Firefox.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { openPage } from '../../support/gpu/session.mjs';
+import { lacksGpu, openPage } from '../../support/gpu/session.mjs';
 
 /** 4 by 4 opaque pixels, all different. */
 const PIXELS = Array.from({ length: 64 }, (_, at) => (at % 4 === 3 ? 255 : 4 * at));
@@ -32,7 +32,7 @@ async function seen({ input, ints, modelOf, node, onGpu }, rgba) {
 }
 
 for (const browser of ['chromium', 'firefox']) {
-  describe(browser, () => {
+  describe(browser, { skip: lacksGpu(browser) }, () => {
     const inPage = openPage({}, browser);
 
     test('ImageData, a canvas and an <img> of any density give all their pixels', async () => {

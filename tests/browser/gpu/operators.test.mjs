@@ -1,10 +1,10 @@
 // The GPU against the CPU, on the operators' cases and on layers that need each tiling.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { test } from 'node:test';
+import { describe, test } from 'node:test';
 import { cases } from '../../support/cases/index.mjs';
 import { layers } from '../../support/gpu/layers.mjs';
-import { openPage } from '../../support/gpu/session.mjs';
+import { lacksGpu, openPage } from '../../support/gpu/session.mjs';
 
 /** Shares of an output's largest value. Integers must be equal. */
 const TOLERANCE = { f32: 1e-5, f16: 4e-3 };
@@ -32,8 +32,8 @@ function faultsOf(testCase, errors) {
   return beyond.map(([precision, error]) => `${testCase.name} is ${error} off in ${precision}`);
 }
 
-test("each of the operators' cases agrees with the CPU, or is refused at load", async () => {
-  const outcomes = await inPage(async ({ errorsOf }) => {
+async function checkCases(inBrowser) {
+  const outcomes = await inBrowser(async ({ errorsOf }) => {
     const { cases: all } = await import('/tests/support/cases/index.mjs');
     // A loop rounds to halves on every trip, so its error has no bound.
     const precisionsOf = ({ nodes }) => (nodes.some(({ op }) => op === 'WHILE') ? ['f32'] : undefined);
@@ -50,6 +50,15 @@ test("each of the operators' cases agrees with the CPU, or is refused at load", 
   const ran = cases.filter((_, index) => typeof outcomes[index] !== 'string').flatMap(({ nodes }) => nodes);
   const unproven = documented.filter((name) => !ran.some(({ op }) => op === name));
   assert.deepEqual(unproven, []);
+}
+
+const EACH_CASE = "each of the operators' cases agrees with the CPU, or is refused at load";
+
+test(EACH_CASE, () => checkCases(inPage));
+
+describe('firefox', { skip: lacksGpu('firefox') }, () => {
+  const inFirefox = openPage({}, 'firefox');
+  test(EACH_CASE, () => checkCases(inFirefox));
 });
 
 test('large layers agree with the CPU, with and without barriers, on grids of two dimensions', async () => {

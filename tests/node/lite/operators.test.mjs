@@ -5,16 +5,8 @@ import { test } from 'node:test';
 import { loadModel } from '../../../dist/lite.js';
 import { cases } from '../../support/cases/index.mjs';
 import { retyped } from '../../support/cases/types.mjs';
-import { assertClose, expectedOutputs, readRecords } from '../../support/records.mjs';
+import { allowance, assertClose, expectedOutputs, readRecords } from '../../support/records.mjs';
 import { OPERATOR_CODES, OPTIONS } from '../../support/schema.mjs';
-
-const FLOAT_TOLERANCE = 1e-5;
-
-/** A float16 may be off by its last bit. */
-function allowance({ dtype, quantization }, steps) {
-  if (dtype === 'float32' || dtype === 'complex64') return (value) => FLOAT_TOLERANCE * Math.max(Math.abs(value), 1);
-  return () => (quantization || dtype === 'float16' ? steps : 0);
-}
 
 async function check(testCase) {
   const { bytes, circle, inputs, runs, steps = 1 } = testCase;

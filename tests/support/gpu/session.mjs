@@ -3,16 +3,22 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, before } from 'node:test';
-import { requireProgram, root } from '../../../scripts/toolchain.mjs';
-import { ISOLATED, launch, serve } from '../browser.mjs';
+import { reasonToSkip, requireProgram, root } from '../../../scripts/toolchain.mjs';
+import { ISOLATED, lacks, launch, serve } from '../browser.mjs';
 
 /** Videos and canvases reach WebGPU only if the rest of the browser draws with SwiftShader too. */
 const SWIFTSHADER = '--enable-features=Vulkan --use-vulkan=swiftshader --use-angle=swiftshader';
 const FLAGS = ['--enable-unsafe-webgpu', ...(process.env.WHIPPET_GPU_FLAGS ?? SWIFTSHADER).split(' ').filter(Boolean)];
 
-function launchFirefox() {
+export function requireVulkan() {
   const hasDriver = () => process.platform !== 'linux' || fs.existsSync('/usr/share/vulkan/icd.d');
   requireProgram(hasDriver, ['mesa-vulkan-drivers'], 'a Vulkan driver');
+}
+
+/** Why the tests of WebGPU in that browser must be skipped, or else false. */
+export const lacksGpu = (name) => lacks(name) || (name === 'firefox' && reasonToSkip(requireVulkan));
+
+function launchFirefox() {
   return launch('firefox', [], { 'dom.webgpu.enabled': true, 'gfx.webgpu.ignore-blocklist': true });
 }
 
