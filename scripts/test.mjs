@@ -64,7 +64,7 @@ const ROUNDS = [
     },
   },
   { applications: () => testFiles(/^applications.quick/) },
-  { 'applications-slow': () => testFiles(/^applications.slow/) },
+  { 'applications-slow': () => testFiles(/^applications.(slow|webgpu)/) },
 ];
 
 /** Its models take minutes to make, so it runs only if it is named. */

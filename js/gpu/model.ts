@@ -16,6 +16,8 @@ import type { Compiler } from './wasm.js';
 type Options = RunOptions & { into?: unknown };
 
 const FAULT_BYTES = 16;
+/** The bound of a fault that an int64 input made. Any other negative one is that of int64 arithmetic. */
+const WIDE_INPUT = -1;
 /** A set holds 4,096 queries, and a dispatch takes two. */
 const MAX_TIMED_DISPATCHES = 2048;
 
@@ -199,7 +201,10 @@ function checkFault(
 ): void {
   if (!failed) return;
   if (bound! < 0) {
-    const value = `element ${index} of input "${inputs[origin!]!.name}"`;
+    const value =
+      bound === WIDE_INPUT
+        ? `element ${index} of input "${inputs[origin!]!.name}"`
+        : `${dispatches[origin!]!.place}an int64 result`;
     throw new errors.UnsupportedError(`${value} does not fit in 32 bits, which is all that a GPU has`);
   }
   throw new errors.InvalidInputError(

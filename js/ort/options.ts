@@ -58,6 +58,8 @@ export interface SessionOptions extends OnnxModelOptions {
 export interface RunOptions {
   /** Makes the run reject. */
   terminate?: boolean;
+  /** Any is refused. */
+  activeLoraAdapters?: readonly unknown[];
   logSeverityLevel?: Severity;
   logVerbosityLevel?: number;
   tag?: string;

@@ -1,5 +1,5 @@
 // ONNX Runtime's InferenceSession.
-import { InvalidInputError } from '../engine/errors.js';
+import { InvalidInputError, UnsupportedError } from '../engine/errors.js';
 import { kindOf, shown } from '../engine/shown.js';
 import { quoted } from '../model/signatures.js';
 import type { ModelSource, TensorInfo } from '../model/types.js';
@@ -136,6 +136,7 @@ class OrtSession implements InferenceSession {
     const fetches = second === undefined ? undefined : this.fetchesIn(second);
     const settings: options.RunOptions = checkObject('the options', third ?? (fetches ? {} : (second ?? {})));
     if (settings.terminate) throw new InvalidInputError('the run was ended by its option terminate');
+    if (settings.activeLoraAdapters?.length) throw new UnsupportedError('Whippet has no LoRA adapters');
     const inputs = model.inputs.map((info) => toInput(info, feeds[info.name]));
     if (Object.keys(feeds).length > inputs.length) expectNames('input', Object.keys(feeds), model.inputs);
     const wanted = fetches && [...fetches.keys()].map((name) => model.outputs.findIndex((own) => own.name === name));

@@ -4,13 +4,20 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
+import { ocrDetectorFile, sileroFile } from '../../scripts/onnx-models.mjs';
 import { root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
 import { installPackage } from '../support/package.mjs';
 
-const PAGES = ['README.md', 'docs/core.md', 'docs/migrating.md', 'docs/tfjs.md'];
+const PAGES = ['README.md', 'docs/core.md', 'docs/migrating.md', 'docs/onnx.md', 'docs/tfjs.md'];
 
-const project = installPackage({ files: { 'face_detection.tflite': fs.readFileSync(MODEL) } });
+const project = installPackage({
+  files: {
+    'face_detection.tflite': fs.readFileSync(MODEL),
+    'text_detector.onnx': fs.readFileSync(ocrDetectorFile()),
+    'silero_vad.onnx': fs.readFileSync(sileroFile()),
+  },
+});
 const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, capture]) => capture);
 

@@ -3,7 +3,7 @@
 use super::common::{QUANTIZED, map, writing};
 use crate::error::Result;
 use crate::gpu::compiler::Compiler;
-use crate::gpu::shader::Shader;
+use crate::gpu::shader::{Shader, wgsl};
 use crate::graph::Node;
 use crate::ops::cast::{Cast, Overflow};
 use crate::ops::unary::Unary;
@@ -21,6 +21,13 @@ pub fn add(compiler: &mut Compiler, node: &Node) -> Result<()> {
         body += &format!("let {name} = {}; ", shader.broadcast(&compiler.input(input)?, &to.shape));
     }
     let result = match &node.op {
+        Op::Binary(op) if from.dtype == DType::I64 && may_overflow(op.function) => {
+            // The fault's bound tells the driver what went wrong.
+            shader.faults(compiler.next_dispatch()).constant("OVERFLOW", -2).add(wgsl!("checked_int64"));
+            let result = binary(op.function, DType::I32)?;
+            let estimate = result.replace('v', "vec4f(v)").replace('u', "vec4f(u)");
+            clamped(&mut shader, &format!("checked_int64({result}, {estimate})"), op.clamp)
+        }
         Op::Binary(op) => {
             ensure!(op.output.is_none(), Unsupported, "{QUANTIZED}");
             clamped(&mut shader, binary(op.function, from.dtype)?, op.clamp)
@@ -36,6 +43,10 @@ pub fn add(compiler: &mut Compiler, node: &Node) -> Result<()> {
     };
     shader.add(&format!("fn compute(at: vec4i) -> Value {{ {body}return Value({result}); }}"));
     map(compiler, shader, to.count())
+}
+
+fn may_overflow(function: binary::Function) -> bool {
+    matches!(function, binary::Function::Add | binary::Function::Sub | binary::Function::Mul)
 }
 
 /// An expression of type `Value`, within bounds. Infinite ones are left out, since a GPU need not know infinity.
