@@ -18,11 +18,20 @@ const onnx = (name, locate, settings, megaMacs) => ({
 
 const quantized = (...args) => ({ ...onnx(...args), integer: true, tolerance: QUANTIZED });
 
+/**
+ * Activations that are rounded afresh at each layer drift apart. On these inputs, ORT with its optimizer and ORT without it
+ * are 0.08 apart on MiniLM and 0.15 on Whisper's encoder, whose float models are 0.16 and 0.7 away.
+ */
+const MINILM_DRIFT = 0.12;
+const WHISPER_DRIFT = 0.25;
+
+const drifting = (tolerance, ...args) => ({ ...quantized(...args), tolerance });
+
 export const ONNX = [
   onnx('minilm_128_f32', minilm('fp32'), { tokens: 128 }, 1434),
-  quantized('minilm_128_q8', minilm('q8'), { tokens: 128 }, 1434),
-  quantized('minilm_16_q8', minilm('q8'), { tokens: 16 }, 171),
-  quantized('whisper_encoder_q8', () => network(fromHub('whisper', 'q8'), 'encoder_model_quantized'), {
+  drifting(MINILM_DRIFT, 'minilm_128_q8', minilm('q8'), { tokens: 128 }, 1434),
+  drifting(MINILM_DRIFT, 'minilm_16_q8', minilm('q8'), { tokens: 16 }, 171),
+  drifting(WHISPER_DRIFT, 'whisper_encoder_q8', () => network(fromHub('whisper', 'q8'), 'encoder_model_quantized'), {
     inputs: { input_features: [1, 80, 3000] },
   }),
   onnx(
@@ -50,7 +59,8 @@ function smollm2(name, writes) {
 export const LANGUAGE = [
   ...smollm2('smollm2_writing', true),
   ...smollm2('smollm2_prompt', false),
-  long('whisper', 'whisper_10s_q8', () => fromHub('whisper', 'q8')),
+  // The drift can change a word or two. This allows about one in eight; unrelated speech is above 1.
+  { ...long('whisper', 'whisper_10s_q8', () => fromHub('whisper', 'q8')), tolerance: 0.5 },
   long('kokoro', 'kokoro_sentence_q8', () => fromHub('kokoro', 'q8')),
   {
     ...long('new-lengths', 'minilm_new_lengths_q8', minilm('q8'), { tokens: 64 }),

@@ -17,6 +17,17 @@ const whole = ({ threads }: Entry, run: () => Promise<Output[]>): Contestant => 
   threads,
 });
 
+const WORD_BINS = 1021;
+
+/** How often each word occurs, by its hash. One word that is heard otherwise then changes two values. */
+function countWords(text: string): Uint32Array {
+  const counts = new Uint32Array(WORD_BINS);
+  for (const word of text.toLowerCase().match(/\w+/g) ?? []) {
+    counts[[...word].reduce((hash, letter) => (31 * hash + letter.charCodeAt(0)) % WORD_BINS, 0)]!++;
+  }
+  return counts;
+}
+
 export const enterWhisper: Enter = async (entry) => {
   configure(entry);
   const library = await importLibrary('transformers');
@@ -24,7 +35,7 @@ export const enterWhisper: Enter = async (entry) => {
   const samples = new Float32Array(await (await fetch('/libraries/speech')).arrayBuffer());
   return whole(entry, async () => {
     const { text } = await recognizer(samples, { language: 'english', task: 'transcribe' });
-    return [{ name: 'letters', data: new TextEncoder().encode(text.toLowerCase().replace(/\W/g, '')) }];
+    return [{ name: 'words', data: countWords(text) }];
   });
 };
 

@@ -6,10 +6,11 @@ const V3 = '@huggingface/transformers';
 const V2 = '@xenova/transformers';
 
 /**
- * The difference from ORT's values as a share of them, both by root mean square. Rounding the activations to 8 bits
- * amplifies any difference, and ORT rounds a float16 model's values where Whippet keeps them in float32.
+ * The difference from ORT's values as a share of them, both by root mean square. In q8, one activation that rounds
+ * the other way sets off more: ORT is up to 0.08 from itself without its optimizer, and 0.15 from its result in fp32.
+ * ORT rounds a float16 model's values where Whippet keeps them in float32.
  */
-const TOLERANCES = { fp32: 1e-4, q4: 1e-4, fp16: 3e-3, q8: 0.05 };
+const TOLERANCES = { fp32: 1e-4, q4: 1e-4, fp16: 3e-3, q8: 0.1 };
 
 function embeddings(dtype) {
   const isConverted = ['fp16', 'q4'].includes(dtype);
@@ -60,7 +61,8 @@ export const CASES = [
     program: ['kokoro.js', 'speak'],
     options: { dtype: 'q8' },
     prepare: () => [fromHub('kokoro', 'q8'), fromHub('whisper', 'q8')],
-    tolerance: TOLERANCES.q8,
+    // Of the length of the speech.
+    tolerance: 0.05,
     isSlow: true,
   },
   {

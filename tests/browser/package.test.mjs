@@ -11,14 +11,15 @@ import * as vite from 'vite';
 import * as vite7 from 'vite7';
 import webpack from 'webpack';
 import { root } from '../../scripts/toolchain.mjs';
-import { APP_FILES, assertBoth, assertLite, MODEL } from '../support/app.mjs';
 import { ENGINES, ISOLATED, lacks, launch, retryStalls, serve, visit } from '../support/browser.mjs';
+import { APP_FILES, assertBoth, assertLite, assertOrt, MODEL, ONNX_MODEL, ORT_NAMES } from '../support/app.mjs';
 import { F32, input, node, tensor } from '../support/cases/define.mjs';
 import { load, made } from '../support/lite.mjs';
 import { corpus } from '../support/models.mjs';
 import { installPackage } from '../support/package.mjs';
 
 const DOWNLOAD_BUDGET = 350_000;
+const ONNX_DOWNLOAD_BUDGET = 450_000;
 const STRICT = { 'Content-Security-Policy': "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'" };
 const DIST = '/node_modules/whippet-ml/dist';
 const ICON = '<svg xmlns="http://www.w3.org/2000/svg"/>';
@@ -75,15 +76,21 @@ const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage 
 
 const project = installPackage({
   packages: ['@tensorflow/tfjs-core', '@tensorflow/tfjs-backend-wasm'],
+  ortNames: ORT_NAMES,
   files: {
     ...APP_FILES,
+    'public/model.onnx': ONNX_MODEL,
+    'node_modules/ort-library/package.json': '{ "name": "ort-library" }',
+    'node_modules/ort-library/index.js': `const { InferenceSession } = require('onnxruntime-common');
+      module.exports = { open: (source) => InferenceSession.create(source) };`,
     'public/icon.svg': ICON,
     'icon.svg': ICON,
     'package-lock.json': '{}',
     'index.html': html('./main.js'),
     'main.js': `import { runBoth } from './both.js';
+      import { runOrt } from './ort.js';
       const inWorker = () => ${firstMessage("new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })")};
-      globalThis.result = runBoth().then(async (page) => ({ page, worker: await inWorker() }));`,
+      globalThis.result = runBoth().then(async (page) => ({ page, worker: await inWorker(), ort: await runOrt() }));`,
     'worker.js': `import { runLite } from './lite.js'; runLite().catch(String).then(postMessage);`,
     'page.js': `import { runBoth } from './both.js'; globalThis.result = runBoth();`,
     'import-map.html': html('page.js', `<script type="importmap">${importMap}</script>`),
@@ -209,7 +216,7 @@ for (const browserName of ENGINES) {
     async function open(page, { folder = project, headers = ISOLATED, pages, mayLog } = {}) {
       const server = await serve({
         folders: { '/': folder },
-        pages: { ...pages, '/model.tflite': model, '/icon.svg': ICON },
+        pages: { ...pages, '/model.tflite': model, '/model.onnx': ONNX_MODEL, '/icon.svg': ICON },
         headers,
       });
       const { result, logged } = await visitPage(`${server.url}/${page}`).finally(server.close);
@@ -227,6 +234,7 @@ for (const browserName of ENGINES) {
         const folder = await bundled(name);
         const { result, requests } = await open('', { folder });
         assertPageAndWorker(result, 2);
+        assertOrt(result.ort);
         // Without splitting, a bundle is all that a page may import.
         if (name === 'esbuild') return;
         const scripts = requests.filter((file) => file.endsWith('.js'));
@@ -273,6 +281,7 @@ for (const browserName of ENGINES) {
       t.after(() => server.close());
       const { result, logged } = await visitPage(server.resolvedUrls.local[0]);
       assertPageAndWorker(result, 2);
+      assertOrt(result.ort);
       assert.deepEqual([...logged.filter((line) => !line.startsWith('[vite] connect')), ...viteWarnings.splice(0)], []);
     });
 
@@ -333,6 +342,26 @@ for (const browserName of ENGINES) {
         );
         const { result } = await open('tag.html', { pages: { '/tag.html': html('tag.js', tags.join('')) } });
         assert.deepEqual(result, [2, 4, 5]);
+      }
+    });
+
+    test("whippet-ort's script tag sets the global ort, and its module fetches no more than the budget", async () => {
+      const program = APP_FILES['ort.js']
+        .replace(/^import .*$/gm, '')
+        .replace('required.open', 'ort.InferenceSession.create');
+      const run = `${program} const { Tensor } = ort; globalThis.result = runOrt();`;
+      const pages = {
+        '/tag.html': html('global.js', '<script src="/node_modules/onnxruntime-web/dist/ort.min.js"></script>'),
+        '/global.js': run,
+        '/module.html': html('module.js'),
+        '/module.js': `import ort from '${DIST}/ort.js'; ${run}`,
+      };
+      for (const page of ['tag.html', 'module.html']) {
+        const { result, requests } = await open(page, { pages, headers: { ...ISOLATED, ...STRICT } });
+        assertOrt(result);
+        const files = [...new Set(requests)].filter((file) => file.startsWith('/node_modules/'));
+        const bytes = files.reduce((sum, file) => sum + gzipSync(fs.readFileSync(inProject(file))).length, 0);
+        assert.ok(bytes <= ONNX_DOWNLOAD_BUDGET, `${bytes} bytes gzipped`);
       }
     });
 
