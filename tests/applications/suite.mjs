@@ -5,6 +5,8 @@ import path from 'node:path';
 import { after, test } from 'node:test';
 import { distance } from '../../bench/compare.mjs';
 import { installLibraries } from '../../scripts/onnx-libraries.mjs';
+import { pythonWithPip, reasonToSkip } from '../../scripts/toolchain.mjs';
+import { lacks } from '../support/browser.mjs';
 import { tarball, temporaryProject } from '../support/package.mjs';
 import { launchOffline, RECORDS, runInBrowser, runInNode } from './run.mjs';
 
@@ -23,6 +25,8 @@ function assertLikeOrt(t, { text, values }, { task, tolerance }) {
 }
 
 export async function testApplications(cases) {
+  const skip = lacks('chromium') || reasonToSkip(pythonWithPip);
+  if (skip) return test('the applications', { skip });
   const project = temporaryProject();
   const standIn = `file:${tarball('whippet-ort')}`;
   installLibraries(

@@ -5,24 +5,24 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { ocrDetectorFile, sileroFile } from '../../scripts/onnx-models.mjs';
-import { root } from '../../scripts/toolchain.mjs';
+import { pythonWithPip, reasonToSkip, root } from '../../scripts/toolchain.mjs';
 import { MODEL } from '../support/app.mjs';
 import { installPackage } from '../support/package.mjs';
 
 const PAGES = ['README.md', 'docs/core.md', 'docs/migrating.md', 'docs/onnx.md', 'docs/tfjs.md'];
 
-const project = installPackage({
-  files: {
-    'face_detection.tflite': fs.readFileSync(MODEL),
-    'text_detector.onnx': fs.readFileSync(ocrDetectorFile()),
-    'silero_vad.onnx': fs.readFileSync(sileroFile()),
-  },
-});
+const lacksPip = reasonToSkip(pythonWithPip);
+const models = {
+  'face_detection.tflite': MODEL,
+  ...(!lacksPip && { 'text_detector.onnx': ocrDetectorFile(), 'silero_vad.onnx': sileroFile() }),
+};
+const modelFiles = Object.fromEntries(Object.entries(models).map(([name, file]) => [name, fs.readFileSync(file)]));
+const project = installPackage({ files: modelFiles });
 const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
 const captures = (text, pattern) => [...text.matchAll(pattern)].map(([, capture]) => capture);
 
 for (const page of PAGES) {
-  test(`the examples in ${page} print what they say`, () => {
+  test(`the examples in ${page} print what they say`, { skip: read(page).includes(".onnx'") && lacksPip }, () => {
     const examples = captures(read(page), /^```js\n(import .*?)^```/gms);
     assert.ok(examples.length > 0);
     for (const input of examples) {
