@@ -41,6 +41,7 @@ pub mod reduce;
 pub mod reinterpret;
 pub mod resize;
 pub mod rotary;
+pub mod row_product;
 pub mod sample;
 pub mod scan;
 pub mod scatter;
@@ -140,6 +141,7 @@ operators! {
     sample::Resample,
     sample::RoiAlign,
     rotary::Rotary,
+    row_product::RowProduct,
     scan::Scan,
     scatter::Scatter,
     search::SearchSorted,

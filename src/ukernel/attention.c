@@ -43,6 +43,15 @@ INLINE void along_rows(bool weighs, const char *rows[4], char *query, size_t vec
   }
 }
 
+// Repeating the last row with a weight of zero would turn an infinity into NaN.
+INLINE void add_last_rows(const struct attend *a, size_t row, const char *scores, char *result) {
+  ROLLED for (; row < a->count; row++, scores += 4) {
+    ROLLED for (size_t at = 0; at < 16 * a->vectors; at += 16) {
+      store(result + at, multiply_add(load_splat(scores), load(a->rows + row * a->stride + at), load(result + at)));
+    }
+  }
+}
+
 INLINE vf add_neighbours(vf a, vf b) {
   return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
 }
@@ -57,7 +66,9 @@ INLINE void attend(bool weighs, const struct attend *a) {
       vf lanes[4];
       FOUR_ROWS rows[row] = opaque_offset(starts[row], 0);
       FOUR_ROWS lanes[row] = weighs ? load_splat(scores + 4 * row) : (vf){0};
-      along_rows(weighs, rows, (char *)opaque_offset(a->queries, query * 16 * a->vectors), a->vectors, lanes);
+      char *own = (char *)opaque_offset(a->queries, query * 16 * a->vectors);
+      if (weighs && a->count - first < 4) add_last_rows(a, first, scores, own);
+      else along_rows(weighs, rows, own, a->vectors, lanes);
       if (!weighs) store(scores, add_neighbours(add_neighbours(lanes[0], lanes[1]), add_neighbours(lanes[2], lanes[3])));
     }
   }
@@ -66,5 +77,5 @@ INLINE void attend(bool weighs, const struct attend *a) {
 // Writes the product of each query with each row.
 void whippet_attend_keys(const struct attend *restrict a) { attend(false, a); }
 
-// Adds the rows, times their scores, to each query's result. The scores after the last row must be zero.
+// Adds the rows, times their scores, to each query's result.
 void whippet_attend_values(const struct attend *restrict a) { attend(true, a); }

@@ -24,7 +24,7 @@ impl HeadRows<'_> {
         unsafe { sys::whippet_attend_keys(&call) }
     }
 
-    /// Adds the rows, times their weights, to each result. Weights up to the next multiple of four must be zero.
+    /// Adds the rows, times their weights, to each result. It ignores weights up to the next multiple of four.
     pub fn weigh(&self, weights: &[f32], weight_stride: usize, results: &mut [f32]) {
         let call = self.checked(
             (results.as_mut_ptr(), results.len()),

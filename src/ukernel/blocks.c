@@ -73,7 +73,8 @@ INLINE void float_panel(int bits, bool widens, const struct blocks *b, size_t ro
       ROLLED for (int round = 0; round < 8 / bits; round++) {
         UNROLLED for (int index = 0; index < 4; index++) HALVES {
           const vf weight = to_float((vf)(words[half] & mask)) - zero_points[half];
-          words[half] >>= bits;
+          // After an unsigned shift, LLVM would choose the unsigned conversion, which is slow on x86.
+          words[half] = (vu)((vi)words[half] >> bits);
           if (widens) store((char *)floats + STEP_BYTES * index + 16 * half, weight * scales[half]);
           else sums[index % 2][half] = multiply_add(load_splat(floats + 4 * index), weight, sums[index % 2][half]);
         }
@@ -133,19 +134,20 @@ INLINE void integer_tile(int kind, int height, const struct blocks *b, size_t ro
   LINES data[line] = b->data + (row + line < b->rows ? row + line : b->rows - 1) * b->row_bytes;
   vf totals[HEIGHT][2];
   SUMS totals[line][half] = (vf){0};
-  size_t steps_left = b->block_steps;
+  size_t steps_left = b->block_steps, group_parts = steps * parts;
+  OPAQUE(group_parts);
   ROLLED while (scales != end) {
     vf sums[HEIGHT][2];
     SUMS SUM = load_splat(data[line] + GROUP_START);
-    UNROLLED for (int step = 0; step < MAX_GROUP_STEPS; step++) {
-      UNROLLED for (int part = 0; part < parts; part++) {
-        const char *from = weights + step * step_bytes;
-        vf loaded[2];
-        HALVES loaded[half] = height == 1 ? part_of(from, part, half, mask) : load(from + part * STEP_BYTES + 16 * half);
-        SUMS SUM = add_products(kind, load_splat(data[line] + GROUP_VALUES + 4 * (step * parts + part)), loaded[half], SUM);
+    UNROLLED for (int index = 0; index < MAX_GROUP_STEPS * parts; index++) {
+      vf loaded[2];
+      HALVES {
+        loaded[half] = height == 1 ? part_of(weights + index / parts * STEP_BYTES, index % parts, half, mask)
+                                   : load(weights + index * STEP_BYTES + 16 * half);
       }
-      // As in `add_steps`, the exit keeps LLVM from reordering the steps.
-      if (steps == (size_t)step + 1) break;
+      SUMS SUM = add_products(kind, load_splat(data[line] + GROUP_VALUES + 4 * index), loaded[half], SUM);
+      // As in `add_steps`, an exit keeps LLVM from reordering the sums. One row needs it only once a step.
+      if ((height > 1 || (index + 1) % parts == 0) && group_parts == (size_t)index + 1) break;
     }
     SUMS SUM = to_float(kind == BY_SHORTS ? dot_pairs(SUM, (vf)ones, (vf){0}) : SUM);
     if (zero_points) {

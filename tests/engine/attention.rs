@@ -120,6 +120,20 @@ fn its_parts_give_the_same() {
 }
 
 #[test]
+fn a_key_that_is_not_finite_has_the_effect_that_it_has_in_the_parts() {
+    for_each([f32::NAN, f32::INFINITY], 60, |random, bad| {
+        let (mut op, mut inputs) = problem(random, 7);
+        (op.reach, op.has_lengths) = ([None; 2], false);
+        inputs.truncate(3 + op.masks.len());
+        let place = 4 * random.between(0, inputs[1].ty.count());
+        inputs[1].bytes.iter_mut().skip(place).zip(bad.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+        if op.undefined != Undefined::ZeroIfMasked {
+            check_parts(op, &inputs, 1e-5);
+        }
+    });
+}
+
+#[test]
 fn a_length_beyond_the_keys_is_refused() {
     let x = Random::seeded(0).floats(&[1, 1, 2, 4]);
     for length in [-1, 3] {

@@ -4,6 +4,7 @@ use crate::sketch::{Sketch, Term};
 use crate::support::{test, *};
 use whippet::ops::epilogue::{Epilogue, Hybrid};
 use whippet::ops::matmul::MatMul;
+use whippet::ops::reduce::Reduction;
 use whippet::ops::select::Select;
 use whippet::ops::softmax::Softmax;
 use whippet::ops::unary::Function::{IsNan, Tanh};
@@ -123,6 +124,16 @@ fn what_only_looks_like_attention_stays() {
         let weights = softmax(times(s.input(&[2, 3, 5, 8]), s.input(&[1, 3, 7, 8]), true));
         times(weights, s.input(&[1, 3, 7, 8]), false)
     });
+}
+
+#[test]
+fn few_rows_need_no_packs_where_the_weights_are_read_again() {
+    for (rows, keys) in [(1, 32), (1, 33), (2, 34), (2, 35)] {
+        becomes("RowProduct Softmax RowProduct Reduce Binary", |s| {
+            let weights = softmax(times(s.input(&[3, rows, 20]), s.input(&[3, keys, 20]), true));
+            times(weights, s.input(&[3, keys, 12]), false) + weights.by_row(Reduction::Max)
+        });
+    }
 }
 
 /// Checks that the operator's parts give the same.

@@ -63,7 +63,10 @@ pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()>
             Pass::Gate => rewrite(graph, activation::fuse)?,
             Pass::Normalize => rewrite(graph, normalize::fuse)?,
             Pass::Softmax => rewrite(graph, softmax::fuse)?,
-            Pass::Attention => rewrite(graph, attention::fuse)?,
+            Pass::Attention => {
+                rewrite(graph, attention::fuse)?;
+                rewrite(graph, attention::spare_packs)?;
+            }
             Pass::Pads => rewrite(graph, products::pads::fold)?,
             Pass::Epilogues => rewrite(graph, products::epilogues::fuse)?,
             Pass::Bottlenecks => rewrite(graph, products::bottlenecks::fuse)?,

@@ -6,13 +6,12 @@ mod scoring;
 
 pub use scoring::{MAX_MASKS, Mask, Scoring, Undefined};
 
-use super::binary::{self, Function, UNBOUNDED};
-use super::copy::fill_bytes;
+use super::copy::{copy_bytes, fill_bytes};
 use super::product::panels::{Extent, Panels};
 use super::scratch::{self, size};
 use crate::memory::{Grid, MatrixMut};
 use crate::pool;
-use crate::simd::Operand;
+use crate::simd::F32x4;
 use crate::ukernel::{Arithmetic, Destination, Gemm, HeadRows, Offsets, PANEL, Run, TileEpilogue};
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::ops::Range;
@@ -156,12 +155,20 @@ struct Packs<'a> {
     plain: TileEpilogue<'a>,
 }
 
-fn multiply(from: Operand, factor: f32, to: &mut [f32]) {
-    binary::floats(Function::Mul, UNBOUNDED, from, Operand::float(factor), cast_slice_mut(to));
+/// Multiplies `from`, or else the old values. Rows are so short that a call of the general kernel would cost more.
+fn multiply(from: Option<&[f32]>, factor: f32, to: &mut [f32]) {
+    if let Some(from) = from {
+        copy_bytes(cast_slice(&from[..to.len()]), cast_slice_mut(to));
+    }
+    let (vectors, tail) = to.as_chunks_mut();
+    vectors.iter_mut().for_each(|four| (F32x4::load(four) * F32x4::splat(factor)).store(four));
+    tail.iter_mut().for_each(|value| *value *= factor);
 }
 
 fn zero(floats: &mut [f32]) {
-    fill_bytes(&[0], cast_slice_mut(floats));
+    if !floats.is_empty() {
+        fill_bytes(&[0], cast_slice_mut(floats));
+    }
 }
 
 impl Problem<'_> {
@@ -214,17 +221,15 @@ impl Problem<'_> {
         let (count, stride, band) = (out.len() / value_size, self.extents.score_stride(), self.band(batch, 0));
         let group = head / (heads / groups);
         let queries = &mut cast_slice_mut(own.queries)[..count * size];
-        multiply(Operand::of(self.queries.from(batch, head, 0)), self.scale, queries);
+        multiply(Some(self.queries.from(batch, head, 0)), self.scale, queries);
         let (scores, factors): (&mut [f32], &mut [f32]) = (cast_slice_mut(own.scores), cast_slice_mut(own.factors));
         self.keys.rows(batch, group, &band, size).score(queries, scores, stride);
         for (index, row) in scores.chunks_mut(stride).take(count).enumerate() {
-            let (seen, slack) = row[..band.len().next_multiple_of(4)].split_at_mut(band.len());
-            factors[index] = self.scoring.weigh([batch, head + index, 0, band.start], seen);
-            zero(slack);
+            factors[index] = self.scoring.weigh([batch, head + index, 0, band.start], &mut row[..band.len()]);
         }
         zero(out);
         self.values.rows(batch, group, &band, value_size).weigh(scores, stride, out);
-        out.chunks_mut(value_size).zip(factors).for_each(|(row, factor)| multiply(Operand::Target, *factor, row));
+        out.chunks_mut(value_size).zip(factors).for_each(|(row, factor)| multiply(None, *factor, row));
     }
 
     fn run_packed(&self, batch: usize, out: &mut [f32], layout: Layout, shared: Shared<&mut [u8]>, scratch: &mut [u8]) {
@@ -273,7 +278,7 @@ impl Problem<'_> {
             return (0..count).for_each(|row| zero(out.row(row)));
         }
         for (row, to) in cast_slice_mut::<u8, f32>(own.queries).chunks_mut(size).take(count).enumerate() {
-            multiply(Operand::of(self.queries.from(batch, head, query + row)), self.scale, to);
+            multiply(Some(self.queries.from(batch, head, query + row)), self.scale, to);
         }
         let mut product = |data: &[u8], data_stride: usize, run: Run, steps: usize, weights, out: &mut MatrixMut| {
             let mut data_rows = Offsets::new(own.data_rows, 4 * data_stride);
@@ -297,6 +302,6 @@ impl Problem<'_> {
         }
         let from_start = Run { data: 0, weights: (start * Arithmetic::Float.step_bytes()) as u32 };
         product(own.scores, stride, from_start, len, packs.values.0.weights(packs.values.1, group, 0), out);
-        factors.iter().enumerate().for_each(|(row, &factor)| multiply(Operand::Target, factor, out.row(row)));
+        factors.iter().enumerate().for_each(|(row, &factor)| multiply(None, factor, out.row(row)));
     }
 }

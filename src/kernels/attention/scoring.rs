@@ -1,10 +1,9 @@
 //! From one query's scores to its weights.
 
-use crate::kernels::binary::{self, Function, UNBOUNDED};
 use crate::kernels::math;
-use crate::kernels::rows::{peak, sum};
+use crate::kernels::rows::peak;
 use crate::simd::{F32x4, I32x4, Operand, zip};
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Models have a causal mask, one for padding and a bias for positions.
 pub const MAX_MASKS: usize = 3;
@@ -46,30 +45,19 @@ impl Scoring<'_> {
             });
         }
         for &(mask, operand, strides) in self.masks {
-            let at: usize = first.iter().zip(strides).map(|(index, stride)| index * stride).sum();
-            match mask {
-                Mask::Add => {
-                    let terms = if strides[3] == 0 {
-                        Operand::element(operand, at, 4)
-                    } else {
-                        Operand::Values(&operand[4 * at..])
-                    };
-                    binary::floats(Function::Add, UNBOUNDED, Operand::Target, terms, cast_slice_mut(scores));
-                }
-                Mask::Fill { when, fill } if strides[3] > 0 => {
-                    fill_where(&operand[at..][..scores.len()], when, fill, scores)
-                }
-                Mask::Fill { when, fill } if operand[at] == u8::from(when) => scores.fill(fill),
-                Mask::Fill { .. } => {}
+            let at = first[0] * strides[0] + first[1] * strides[1] + first[2] * strides[2] + first[3] * strides[3];
+            match (mask, strides[3] > 0) {
+                (Mask::Add, true) => add(&cast_slice(operand)[at..][..scores.len()], scores),
+                (Mask::Add, false) => scores.iter_mut().for_each(|score| *score += cast_slice::<u8, f32>(operand)[at]),
+                (Mask::Fill { when, fill }, true) => fill_where(&operand[at..][..scores.len()], when, fill, scores),
+                (Mask::Fill { when, fill }, false) if operand[at] == u8::from(when) => scores.fill(fill),
+                (Mask::Fill { .. }, false) => {}
             }
         }
         let top = peak(scores, 1.0);
         let is_masked = |scores: &[f32]| scores.iter().all(|&score| score == f32::NEG_INFINITY);
         if !(self.undefined == Undefined::ZeroIfMasked && is_masked(scores)) {
-            zip(Operand::Target, Operand::float(top), cast_slice_mut(scores), &|lanes| {
-                lanes.floats::<true>(|score, top| math::exp_quick(score - top))
-            });
-            let total = sum(scores);
+            let total = exponentiate(scores, top);
             if !(self.undefined == Undefined::Zero && total.is_nan()) {
                 return 1.0 / total;
             }
@@ -77,6 +65,38 @@ impl Scoring<'_> {
         scores.fill(0.0);
         0.0
     }
+}
+
+fn add(terms: &[f32], scores: &mut [f32]) {
+    let ((vectors, tail), (term_vectors, last_terms)) = (scores.as_chunks_mut(), terms.as_chunks());
+    for (four, terms) in vectors.iter_mut().zip(term_vectors) {
+        (F32x4::load(four) + F32x4::load(terms)).store(four);
+    }
+    tail.iter_mut().zip(last_terms).for_each(|(score, term)| *score += term);
+}
+
+/// Writes `exp(score - top)`, and gives the sum. If one of those has no value, the sum is NaN and they are anything.
+fn exponentiate(scores: &mut [f32], top: f32) -> f32 {
+    let (vectors, tail) = scores.as_chunks_mut();
+    let mut last = [f32::NEG_INFINITY; 4];
+    last.iter_mut().zip(&*tail).for_each(|(to, score)| *to = *score);
+    let (top, log2_e) = (F32x4::splat(top), math::k!(std::f32::consts::LOG2_E));
+    let mut nans = I32x4::splat(0);
+    let mut total = 0.0;
+    // Short sums keep the rounding of a long row small.
+    for part in vectors.chunks_mut(256).chain((!tail.is_empty()).then_some(std::slice::from_mut(&mut last))) {
+        let mut sums = F32x4::splat(0.0);
+        for four in part {
+            let exponents = (F32x4::load(four) - top) * log2_e;
+            let powers = math::exp2_quick(exponents);
+            nans = nans | exponents.not_equal(exponents);
+            sums = sums + powers;
+            powers.store(four);
+        }
+        total += sums.sum();
+    }
+    tail.iter_mut().zip(last).for_each(|(to, power)| *to = power);
+    if nans.any() { f32::NAN } else { total }
 }
 
 fn fill_where(flags: &[u8], when: bool, fill: f32, scores: &mut [f32]) {

@@ -45,7 +45,7 @@ pub fn exp_quick(x: F32x4) -> F32x4 {
 /// `2^x` for `x` up to 0, as exact as `exp_quick`. It may lose a NaN.
 #[inline(always)]
 #[expect(clippy::approx_constant, reason = "the coefficients are fitted together")]
-pub(super) fn exp2_quick(x: F32x4) -> F32x4 {
+pub fn exp2_quick(x: F32x4) -> F32x4 {
     let x = x.quick_max(k!(-127.0));
     let rounder = k!(EXPONENT_ROUNDER);
     let rounded = x + rounder;

@@ -5,10 +5,11 @@ mod scores;
 
 use super::rewriter::Rewriter;
 use crate::error::Result;
-use crate::graph::{Node, Tensor};
+use crate::graph::{Node, Source, Tensor};
 use crate::ops::Op;
 use crate::ops::attention::{Attention, Layout, Undefined};
 use crate::ops::epilogue::Epilogue;
+use crate::ops::row_product::RowProduct;
 use crate::ops::softmax::Softmax;
 use crate::ops::unary::Function::IsNan;
 use crate::ops::view::View;
@@ -25,6 +26,25 @@ pub fn fuse(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
         Op::View(view) => into_output(rewriter, view, &node.inputs[0]),
         _ => Ok(None),
     }
+}
+
+/// With more rows for each matrix, packing it for the GEMM tiles is quicker.
+const MAX_UNPACKED_ROWS: usize = 2;
+/// A smaller matrix is soon packed, and its product may then take an epilogue.
+const MIN_UNPACKED_ELEMENTS: usize = 256;
+
+/// Has the products that `fuse` has left read their right sides in place, if they have few rows.
+pub fn spare_packs(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
+    let Some(Product { left, right, transposed }) = Product::of(rewriter, node) else { return Ok(None) };
+    let &[count, size] = right.ty.shape.last_chunk().expect("it is a matrix");
+    let (matrices, depth) = (right.ty.count() / (count * size), left.ty.shape.channels());
+    let rows = left.ty.count() / depth / matrices;
+    let keeps_pack = matches!(rewriter.graph.values[right.id], Source::Input { lasting: true, .. });
+    if keeps_pack || rows > MAX_UNPACKED_ROWS || count * size < MIN_UNPACKED_ELEMENTS || !size.is_multiple_of(4) {
+        return Ok(None);
+    }
+    let factors = [left.reshape(&[matrices, rows, depth])?, right.reshape(&[matrices, count, size])?];
+    rewriter.apply(RowProduct { transposed }, &factors).map(Some)
 }
 
 struct Found {
