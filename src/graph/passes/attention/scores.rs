@@ -2,7 +2,7 @@
 
 use super::super::algebra::{Affine, binary, is_moderate, unary};
 use super::super::rewriter::Rewriter;
-use super::Product;
+use super::product::Product;
 use crate::graph::{Node, Tensor};
 use crate::ops::Op;
 use crate::ops::attention::{MAX_MASKS, Mask};
