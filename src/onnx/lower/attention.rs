@@ -229,8 +229,9 @@ pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     let past = [l.optional(3)?, l.optional(4)?].map(|past| past.filter(|past| past.ty.count() > 0));
     let held = past[0].map_or(Ok(0), |past| past.ty.shape.fixed::<4>("the past").map(|dims| dims[2]))?;
     let ends = l.read(&lasts, |elements, at| elements.integer(at))?;
-    if let Some(bad) =
-        ends.iter().find(|&&last| !(0..=held.min(total.saturating_sub(new)) as i64).contains(&(last + to_first)))
+    if let Some(bad) = ends
+        .iter()
+        .find(|&&last| !(0..=held.min(total.saturating_sub(new)) as i64).contains(&last.saturating_add(to_first)))
     {
         bail!(InvalidInput, "{new} tokens cannot end at {bad}, with a past of {held} and a total of {total}");
     }
