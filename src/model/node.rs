@@ -69,4 +69,7 @@ pub trait Scope {
     /// The bytes of a value on which the form of the graph depends. The error must be passed on: if the value is not
     /// known yet, the node is lowered again once those before it have run.
     fn read(&mut self, graph: &Graph, value: &Tensor) -> Result<Vec<u8>>;
+
+    /// Whether `read` can wait for a run's values. It cannot for a device that runs only whole graphs.
+    fn can_wait(&self) -> bool;
 }

@@ -42,6 +42,8 @@ pub struct Bindings<'a> {
     pub assigned: Vec<usize>,
     /// Whether the last error says only that a node cannot be lowered until those before it have run.
     pub must_wait: bool,
+    /// Whether such a node will be lowered again.
+    pub can_wait: bool,
     /// A sum of the hashes of the values that lowerings have read.
     pub read_digest: u64,
     /// For each of the model's tensors, 1 more than its index in `values`.
@@ -59,6 +61,7 @@ impl<'a> Bindings<'a> {
             guards: Vec::new(),
             assigned: Vec::new(),
             must_wait: false,
+            can_wait: false,
             read_digest: 0,
             indices: Vec::new(),
             values: Vec::new(),
@@ -122,6 +125,10 @@ impl Scope for Bindings<'_> {
         if !self.assigned.contains(&state) {
             self.assigned.push(state);
         }
+    }
+
+    fn can_wait(&self) -> bool {
+        self.can_wait
     }
 
     fn read(&mut self, graph: &Graph, value: &Tensor) -> Result<Vec<u8>> {

@@ -45,7 +45,8 @@ impl<'a> Specializer<'a> {
         }
     }
 
-    pub fn packing(self) -> Self {
+    pub fn packing(mut self) -> Self {
+        self.scope.can_wait = true;
         Specializer { packs: true, ..self }
     }
 

@@ -228,14 +228,15 @@ pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     let mut call = Call::new(l, operands);
     let past = [l.optional(3)?, l.optional(4)?].map(|past| past.filter(|past| past.ty.count() > 0));
     let held = past[0].map_or(Ok(0), |past| past.ty.shape.fixed::<4>("the past").map(|dims| dims[2]))?;
-    let ends = l.read(&lasts, |elements, at| elements.integer(at))?;
+    let is_known = l.scope.can_wait() || l.graph.is_constant(&lasts);
+    let ends = if is_known { l.read(&lasts, |elements, at| elements.integer(at))? } else { Vec::new() };
     if let Some(bad) = ends
         .iter()
         .find(|&&last| !(0..=held.min(total.saturating_sub(new)) as i64).contains(&last.saturating_add(to_first)))
     {
         bail!(InvalidInput, "{new} tokens cannot end at {bad}, with a past of {held} and a total of {total}");
     }
-    let is_appended = total == held + new && ends.iter().all(|&last| last + 1 == total as i64);
+    let is_appended = is_known && total == held + new && ends.iter().all(|&last| last + 1 == total as i64);
     if is_appended {
         call.continue_from(l.graph, past)?;
     } else {

@@ -90,6 +90,19 @@ export default [
   instanceNorm('images', [2, 2, 3, 3], [1, 2], [3]),
   instanceNorm('sequences', [2, 3, 4], [2], [3, 1]),
   rmsNorm(),
+  // The scale is 1/2, so the first head weighs the first two keys as 3 to 1, and the second alike. The third is masked.
+  single(
+    'odml.scaled_dot_product_attention',
+    [
+      input(F32, [1, 1, 2, 4], [2 * Math.log(3), 0, 0, 0, 0, 0, 0, 0]),
+      input(F32, [1, 3, 1, 4], [1, 0, 0, 0, 0, 1, 0, 0, 9, 9, 9, 9]),
+      input(F32, [1, 3, 1, 4], [4, 0, 8, 0, 0, 4, 8, 0, 9, 9, 9, 9]),
+      input(F32, [1, 1, 1, 3], [0, 0, -1e9]),
+    ],
+    F32,
+    {},
+    { expected: [{ shape: [1, 1, 2, 4], values: [3, 1, 8, 0, 2, 2, 8, 0] }] },
+  ),
   rope('halves', 0, [2, 3, 0, 1], [-1, -1, 1, 1]),
   rope('neighbours', 1, [1, 0, 3, 2], [-1, 1, -1, 1]),
   transposeBias('SAME', SAME, [1, 2, 8, 2]),

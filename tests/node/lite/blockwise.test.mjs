@@ -1,4 +1,4 @@
-// TFLite's blockwise weights and its attention operator.
+// TFLite's blockwise weights.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { F32, tensor } from '../../support/cases/define.mjs';
@@ -47,25 +47,4 @@ test('blockwise weights that cannot be used are refused', async (t) => {
   await assert.rejects(load(t, blockwise('FULLY_CONNECTED', x, { blockSize: 16 })), /6 scales for blocks of 16/);
   await assert.rejects(load(t, blockwise('FULLY_CONNECTED', x, { zeroPoints: 1 })), /other than symmetric int4/);
   await assert.rejects(load(t, blockwise('ADD', x)), /ADD on blockwise quantization/);
-});
-
-test('odml.scaled_dot_product_attention', async (t) => {
-  const inputs = [
-    [1, 1, 2, 4],
-    [1, 3, 1, 4],
-    [1, 3, 1, 4],
-    [1, 1, 1, 3],
-  ].map((shape) => tensor(F32, shape));
-  const outputs = [tensor(F32)];
-  const nodes = [{ op: 'odml.scaled_dot_product_attention', inputs, outputs }];
-  const model = await load(t, writeModel({ nodes, inputs, outputs }));
-  // The scale is 1/2, so the first head weighs the keys as 3 to 1. The second weighs them alike.
-  const queries = [2 * Math.log(3), 0, 0, 0, 0, 0, 0, 0];
-  const keys = [1, 0, 0, 0, 0, 1, 0, 0, 9, 9, 9, 9];
-  const values = [4, 0, 8, 0, 0, 4, 8, 0, 9, 9, 9, 9];
-  const [y] = await model.run([queries, keys, values, [0, 0, -Infinity]].map((own) => Float32Array.from(own)));
-  assert.deepEqual(
-    Array.from(y.data, (value) => Number(value.toFixed(4))),
-    [3, 1, 8, 0, 2, 2, 8, 0],
-  );
 });
