@@ -30,6 +30,9 @@ impl Search {
             }
             DType::F32 if self.stride == 1 && self.len >= 8 => in_float_row(&cast_slice(from)[..self.len], sign),
             DType::F32 => self.scan(|at| sign * cast_slice::<u8, f32>(from)[at]),
+            DType::I16 => self.scan(|at| cast_slice::<u8, i16>(from)[at] ^ -i16::from(self.smallest)),
+            DType::I32 => self.scan(|at| cast_slice::<u8, i32>(from)[at] ^ -i32::from(self.smallest)),
+            DType::I64 => self.scan(|at| cast_slice::<u8, i64>(from)[at] ^ -i64::from(self.smallest)),
             DType::F64 => self.scan(|at| f64::from(sign) * cast_slice::<u8, f64>(from)[at]),
             dtype if dtype.size() == 1 && self.stride == 1 && self.len >= 16 => {
                 in_byte_row(&from[..self.len], integer::sign_flip(dtype) ^ if self.smallest { 0xff } else { 0 })

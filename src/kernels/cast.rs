@@ -6,7 +6,7 @@ use super::{double, integer};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, I32x4, Operand, U8x16, zip};
 use crate::tensor::DType::{self, *};
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
 
 crate::named_enum! {
@@ -46,20 +46,47 @@ pub fn cast(from: &[u8], from_type: DType, to: &mut [u8], to_type: DType, overfl
         }
         (Bool | I8 | U8 | I16 | U16 | I32, F32) => to_floats(from, from_type, 0, 1.0, to),
         (Bool | I8 | U8 | I16 | U16, I32 | U32) => widen(from, from_type, to),
-        (I32 | U32, I8 | U8) => narrow(from, to_type, to),
-        (F32, F16) => to
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(cast_slice(from))
-            .for_each(|(to, &real)| *to = f16::from_f32(real).to_ne_bytes()),
+        (I32 | U32, I8 | U8 | I16 | U16) => narrow(from, to_type, to),
         (F32, I32) => truncate(from, I32, overflow, to),
-        (F32, I8 | U8) => {
+        (F32, I8 | U8 | I16 | U16) => {
             truncate(from, to_type, overflow, words);
             narrow(words, to_type, to);
         }
+        (F32, F16) => {
+            zip(Operand::Values(from), Operand::Target, words, &|lanes| {
+                lanes.words::<false>(|bits, _| float_to_half(bits))
+            });
+            narrow(words, U16, to);
+        }
+        (F32 | I32 | U32, Bool) => {
+            zip(Operand::Values(from), Operand::Target, words, &|lanes| {
+                let size = I32x4::splat(if from_type == F32 { i32::MAX } else { -1 });
+                lanes.words::<false>(|bits, _| (bits & size).equal(I32x4::splat(0)) + I32x4::splat(1))
+            });
+            narrow(words, U8, to);
+        }
+        (I32, I64 | U64) => map(from, to, |word: i32| i64::from(word)),
+        (I64 | U64, I32 | U32) => map(from, to, |long: i64| long as i32),
+        (I64 | U64, Bool) => map(from, to, |long: i64| u8::from(long != 0)),
+        (I64, F32) => map(from, to, |long: i64| long as f32),
+        (F32, I64) => {
+            map(
+                from,
+                to,
+                |real: f32| if real.abs() < 9e18 { real as i64 } else { to_integer(real.into(), I64, overflow) },
+            )
+        }
+        (Bool | I8 | U8 | I16 | U16, Bool | I8 | U8 | I16 | U16 | I64 | U64) | (I64 | U64, I8 | U8 | I16 | U16) => {
+            cast(from, from_type, words, I32, overflow, &mut []);
+            let mut spare = [0i32; BLOCK];
+            cast(words, I32, to, to_type, overflow, cast_slice_mut(&mut spare[..words.len() / 4]));
+        }
         _ => (0..to.len() / to_type.size()).for_each(|at| cast_one(from, from_type, to, to_type, overflow, at)),
     }
+}
+
+fn map<A: Pod, B: Pod>(from: &[u8], to: &mut [u8], f: impl Fn(A) -> B) {
+    cast_slice_mut(to).iter_mut().zip(cast_slice(from)).for_each(|(to, &from)| *to = f(from));
 }
 
 fn cast_one(from: &[u8], from_type: DType, to: &mut [u8], to_type: DType, overflow: Overflow, at: usize) {
@@ -122,6 +149,18 @@ fn half_to_float(half: I32x4) -> I32x4 {
     I32x4::select(size.less(I32x4::splat(0x400)), denormal, normal | special) | (half ^ size).shift_left(16)
 }
 
+/// To the nearest, with ties to even.
+#[inline(always)]
+fn float_to_half(bits: I32x4) -> I32x4 {
+    let size = bits & I32x4::splat(i32::MAX);
+    // Adding 0.5 rounds to the steps of a denormal half, and leaves them in the low bits.
+    let denormal = (F32x4::from_bits(size) + k!(0.5)).to_bits() - k!(0.5).to_bits();
+    let is_odd = size.shift_right(13) & I32x4::splat(1);
+    let normal = (size.min(k!(65_536.0).to_bits()) + I32x4::splat(0xfff - (112 << 23)) + is_odd).shift_right(13);
+    let quiet = k!(f32::INFINITY).to_bits().less(size) & I32x4::splat(0x200);
+    I32x4::select(size.less(I32x4::splat(113 << 23)), denormal, normal | quiet) | (bits ^ size).shift_right(16)
+}
+
 /// Writes `scale * (integer - zero_point)` for integers that int32 holds.
 pub fn to_floats(from: &[u8], dtype: DType, zero_point: i32, scale: f32, to: &mut [u8]) {
     let words = if dtype == I32 { Operand::Values(from) } else { Operand::Target };
@@ -136,7 +175,7 @@ pub fn to_floats(from: &[u8], dtype: DType, zero_point: i32, scale: f32, to: &mu
 }
 
 /// From integers of 8 or 16 bits to words.
-fn widen(from: &[u8], dtype: DType, to: &mut [u8]) {
+pub fn widen(from: &[u8], dtype: DType, to: &mut [u8]) {
     let (blocks, tail) = cast_slice_mut::<u8, i32>(to).as_chunks_mut::<16>();
     let done = 16 * blocks.len();
     if dtype.size() == 1 {

@@ -3,12 +3,12 @@
 //! Many taps are folded in halves, so that the error of a sum grows with the logarithm of its length.
 
 use super::binary::{Function, of_integers};
-use super::copy::copy_bytes;
+use super::runs::{copy_bytes, copy_run};
 use super::{cast, double, integer};
 use crate::pool;
 use crate::simd::{F32x4, I16x8, I32x4, U8x16};
 use crate::tensor::DType;
-use bytemuck::cast_slice_mut;
+use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 
 /// The taps that are folded in one loop. The sum of that many bytes fits 16 bits.
 pub const MAX_FLAT_TAPS: usize = 128;
@@ -45,8 +45,12 @@ pub enum Fold {
     /// Passes over NaN.
     MaxOfNumbers,
     WordSum,
+    WordProduct,
     WordMax {
         flip: i32,
+    },
+    HalfMax {
+        flip: i16,
     },
     ByteMax {
         flip: u8,
@@ -84,6 +88,7 @@ impl Fold {
     pub fn widths(self) -> [usize; 2] {
         match self {
             Fold::ByteMax { .. } => [1, 1],
+            Fold::HalfMax { .. } => [2, 2],
             Fold::ByteSum { .. } => [1, 4],
             Fold::Integers { dtype, .. } => [dtype.size(), 8],
             _ => [4, 4],
@@ -157,9 +162,31 @@ impl Fold {
     /// Folds a window of at most `MAX_FLAT_TAPS` taps for each pixel of `to`. `strides` are the bytes from one pixel to
     /// the next, in `to` and in `from`. Only a fold that keeps the element's width takes more than one pixel.
     pub fn fold_windows(self, from: &[u8], taps: Taps, strides: [usize; 2], to: &mut [u8]) {
+        self.dispatch(from, taps, strides, false, to)
+    }
+
+    /// Whether `fold_rows` takes rows of this length.
+    pub fn takes_rows(self, len: usize) -> bool {
+        /// Beyond this, a sum of bytes could leave 31 bits.
+        const MAX_BYTE_SUM: usize = 1 << 22;
+        match self {
+            Fold::Integers { .. } => true,
+            Fold::ByteSum { .. } => (16..MAX_BYTE_SUM).contains(&len),
+            _ => len * self.widths()[0] >= 16,
+        }
+    }
+
+    /// Folds consecutive rows of `len` elements, one for each element of `to`. A float sum is not taken by halves.
+    pub fn fold_rows(self, from: &[u8], len: usize, to: &mut [u8]) {
+        let [width, to_width] = self.widths();
+        self.dispatch(from, Taps::line(len, 1), [to_width, len * width], true, to)
+    }
+
+    fn dispatch(self, from: &[u8], taps: Taps, strides: [usize; 2], is_along_rows: bool, to: &mut [u8]) {
         let width = self.widths()[0];
         let flat = FlatFold {
             from,
+            is_along_rows,
             strides,
             taps: Taps {
                 row_stride: taps.row_stride.wrapping_mul(width),
@@ -182,7 +209,13 @@ impl Fold {
                 flat.words::<true>(bits(f32::NEG_INFINITY), 0, to, |max, x| float(max).at_least(float(x)).to_bits())
             }
             Fold::WordSum => flat.words::<false>(0, 0, to, |sum, x| sum + x),
+            Fold::WordProduct => flat.words::<false>(1, 0, to, |product, x| product * x),
             Fold::WordMax { flip } => flat.words::<false>(i32::MIN, flip, to, I32x4::max),
+            Fold::HalfMax { flip } => {
+                flat.words::<false>(bytemuck::cast([i16::MIN; 2]), bytemuck::cast([flip; 2]), to, |max, x| {
+                    max.to_halves().max(x.to_halves()).to_words()
+                })
+            }
             Fold::ByteMax { flip } => flat.words::<true>(0, i32::from_ne_bytes([flip; 4]), to, |max, x| {
                 max.to_bytes().max(x.to_bytes()).to_words()
             }),
@@ -197,6 +230,8 @@ struct FlatFold<'a> {
     from: &'a [u8],
     taps: Taps,
     strides: [usize; 2],
+    /// Whether the taps are neighbouring elements, so that a vector's lanes are folded into one.
+    is_along_rows: bool,
 }
 
 /// Runs the body with `$at` at each tap's place for the channel at `$first`.
@@ -221,6 +256,9 @@ impl FlatFold<'_> {
     fn words<const WIDE: bool>(&self, identity: i32, flip: i32, to: &mut [u8], step: impl Fn(I32x4, I32x4) -> I32x4) {
         let identity = I32x4::splat(identity);
         let flip = I32x4::splat(flip);
+        if self.is_along_rows {
+            return self.rows(identity, flip, to, step);
+        }
         let mut first = 0usize;
         for to in to.chunks_mut(self.strides[0]) {
             let mut done = 0;
@@ -261,7 +299,32 @@ impl FlatFold<'_> {
         }
     }
 
+    #[inline(always)]
+    fn rows(&self, identity: I32x4, flip: I32x4, to: &mut [u8], step: impl Fn(I32x4, I32x4) -> I32x4) {
+        let [width, row_bytes] = self.strides;
+        // The last vector overlaps its neighbour, in which these lanes are counted.
+        let counted = U8x16::indices().min(U8x16::splat(15 - row_bytes as u8 % 16)).equal(U8x16::indices()).to_words();
+        for (to, row) in to.chunks_exact_mut(width).zip(self.from.chunks_exact(row_bytes)) {
+            let mut result = I32x4::select(counted, identity, U8x16::load_at(row, row_bytes - 16).to_words() ^ flip);
+            for vector in row.as_chunks().0 {
+                result = step(result, U8x16::load(vector).to_words() ^ flip);
+            }
+            // Each lane meets those that differ from it in one bit of the index.
+            let mut bit = 8;
+            while usize::from(bit) >= width {
+                result = step(result, result.to_bytes().swizzle(U8x16::indices() ^ U8x16::splat(bit)).to_words());
+                bit /= 2;
+            }
+            copy_run(&(result ^ flip).to_array()[0].to_le_bytes(), to);
+        }
+    }
+
     fn byte_sums(&self, flip: u8, zero_point: i32, to: &mut [u8]) {
+        if self.is_along_rows {
+            let zeros = self.taps.columns as i32 * (zero_point + i32::from(flip));
+            let rows = cast_slice_mut::<u8, f32>(to).iter_mut().zip(self.from.chunks_exact(self.strides[1]));
+            return rows.for_each(|(to, row)| *to = (integer::sum_bytes(row, flip) - zeros) as f32);
+        }
         let zeros = I32x4::splat((self.taps.rows * self.taps.columns) as i32 * (zero_point + i32::from(flip)));
         let real = |[low, high]: [I32x4; 2]| [(low - zeros).to_f32().to_bits(), (high - zeros).to_f32().to_bits()];
         let flip = U8x16::splat(flip);
@@ -286,13 +349,34 @@ impl FlatFold<'_> {
             Function::Minimum => integer::range(dtype)[1],
             _ => (function == Function::Mul).into(),
         };
-        integer::fill(DType::I64, to, &|channel| {
+        match (dtype, function) {
+            (DType::I32, Function::Add) => self.singly(identity, to, |sum, x: i32| sum + i64::from(x)),
+            (DType::I64, Function::Add) => self.singly(identity, to, i64::wrapping_add),
+            (DType::I64, Function::Maximum) => self.singly(identity, to, i64::max),
+            (DType::I64, Function::Minimum) => self.singly(identity, to, i64::min),
+            (DType::I64, Function::Mul) => self.singly(identity, to, i64::wrapping_mul),
+            _ => {
+                let stride = if self.is_along_rows { self.strides[1] } else { dtype.size() };
+                integer::fill(DType::I64, to, &|index| {
+                    let mut result = identity;
+                    for_taps!(self, index * stride, |at| {
+                        result = of_integers(function, dtype, result, integer::read(dtype, &self.from[at..], 0))
+                    });
+                    result
+                })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn singly<T: Pod>(&self, identity: i64, to: &mut [u8], step: impl Fn(i64, T) -> i64) {
+        let stride = if self.is_along_rows { self.strides[1] } else { size_of::<T>() };
+        for (index, to) in to.as_chunks_mut().0.iter_mut().enumerate() {
             let mut result = identity;
-            for_taps!(self, channel * dtype.size(), |at| {
-                result = of_integers(function, dtype, result, integer::read(dtype, &self.from[at..], 0))
-            });
-            result
-        });
+            for_taps!(self, index * stride, |at| result =
+                step(result, pod_read_unaligned(&self.from[at..][..size_of::<T>()])));
+            *to = result.to_le_bytes();
+        }
     }
 }
 

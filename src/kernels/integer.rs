@@ -1,5 +1,6 @@
 //! Integers of every width, and bool, one at a time through `i64`. A uint64 keeps its bits.
 
+use crate::simd::{I32x4, U8x16};
 use crate::tensor::DType;
 
 pub fn read(dtype: DType, values: &[u8], index: usize) -> i64 {
@@ -59,4 +60,17 @@ pub fn clamp(dtype: DType, value: i64, bounds: [f32; 2]) -> i64 {
 /// The bits that make a byte of this type unsigned, which adds as much to its value.
 pub fn sign_flip(dtype: DType) -> u8 {
     if dtype == DType::I8 { 0x80 } else { 0 }
+}
+
+/// The sum of the bytes, each taken as unsigned after `flip`.
+pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
+    let (vectors, tail) = bytes.as_chunks();
+    let flips = U8x16::splat(flip);
+    let mut sums = I32x4::splat(0);
+    for vector in vectors {
+        sums = sums + (U8x16::load(vector) ^ flips).add_pairs().add_pairs();
+    }
+    let [a, b, c, d] = sums.to_array();
+    tail.iter()
+        .fold(a.wrapping_add(b).wrapping_add(c).wrapping_add(d), |sum, &byte| sum.wrapping_add((byte ^ flip).into()))
 }

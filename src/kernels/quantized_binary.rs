@@ -101,9 +101,8 @@ impl QuantizedBinary {
             let ([a_low, a_high], [b_low, b_high]) = (a.widen(), b.widen());
             let [first, second] = (a_low - a_zero).widening_mul(b_low - b_zero);
             let [third, fourth] = (a_high - a_zero).widening_mul(b_high - b_zero);
-            let scale = |product: I32x4| {
-                product.to_f32().mul_add(ratio, rounder).to_bits().max(floor.to_bits()) - floor.to_bits()
-            };
+            let scale =
+                |product: I32x4| (product.to_f32() * ratio + rounder).to_bits().max(floor.to_bits()) - floor.to_bits();
             scale(first).narrow(scale(second)).narrow(scale(third).narrow(scale(fourth)))
         });
     }

@@ -2,7 +2,7 @@
 
 use super::math::{self, if_less, k};
 use super::{double, integer};
-use crate::simd::{F32x4, I32x4, Lanes, Operand, zip};
+use crate::simd::{F32x4, I32x4, Lanes, Operand, U8x16, zip};
 use crate::tensor::DType;
 
 crate::named_enum! {
@@ -121,33 +121,33 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Neg => return lanes.floats::<false>(|x, _| -x),
         Square => return lanes.floats::<false>(|x, _| x * x),
         Step => return lanes.floats::<false>(|x, _| if_less(zero, x, one, F32x4::select(x.equal(x), a, x))),
+        Ceil => return lanes.floats::<false>(|x, _| x.ceil()),
+        Floor => return lanes.floats::<false>(|x, _| x.floor()),
+        Round => return lanes.floats::<false>(|x, _| x.round_ties_even()),
+        Sqrt => return lanes.floats::<false>(|x, _| x.sqrt()),
+        Sin => return lanes.floats::<false>(|x, _| math::sin(x)),
+        Cos => return lanes.floats::<false>(|x, _| math::cos(x)),
+        Reciprocal => return lanes.floats::<false>(|x, _| one / x),
+        Rsqrt => return lanes.floats::<false>(|x, _| one / x.sqrt()),
+        Sign => return lanes.floats::<false>(|x, _| if_less(zero, x.abs(), one.times_sign(x), zero)),
         Acos => math::acos,
         Acosh => math::acosh,
         Asin => math::asin,
         Asinh => math::asinh,
         Atan => math::atan,
         Atanh => math::atanh,
-        Ceil => F32x4::ceil,
-        Cos => math::cos,
         Cosh => math::cosh,
         Erf => math::erf,
         Expm1 => math::expm1,
-        Floor => F32x4::floor,
         IsFinite => |x| truth(x.abs().less(k!(f32::INFINITY))),
         IsInf => |x| truth(x.abs().equal(k!(f32::INFINITY))),
         IsNan => |x| truth(x.not_equal(x)),
         Log => math::log,
         Log1p => math::log1p,
         Not => |x| truth(x.equal(k!(0.0))),
-        Reciprocal => |x| k!(1.0) / x,
-        Round => F32x4::round_ties_even,
-        Rsqrt => |x| k!(1.0) / x.sqrt(),
         Selu => |x| if_less(x, k!(0.0), math::expm1(x) * k!(1.758_099_3), x * k!(1.050_701)),
-        Sign => |x| if_less(k!(0.0), x.abs(), k!(1.0).times_sign(x), k!(0.0)),
-        Sin => math::sin,
         Sinh => math::sinh,
         Softplus => math::softplus,
-        Sqrt => F32x4::sqrt,
         Tan => math::tan,
     };
     lanes.floats::<false>(|x, _| rare(x));
@@ -158,6 +158,31 @@ fn truth(mask: I32x4) -> F32x4 {
 }
 
 pub fn integers(function: Function, params: [f32; 2], dtype: DType, from: &[u8], to: &mut [u8]) {
+    let x = Operand::Values(from);
+    let zero = I32x4::splat(0);
+    let bounds = |(min, max): (f32, f32)| [min, max].map(|bound| integer::saturate(dtype, bound.into()));
+    let [min, max] = bounds(if function == Sign { (-1.0, 1.0) } else { params.into() });
+    match (dtype, function) {
+        (DType::Bool, _) => zip(x, x, to, &|lanes| {
+            lanes.words::<false>(|x, _| (x.to_bytes().equal(zero.to_bytes()) & U8x16::splat(1)).to_words())
+        }),
+        (DType::I32, Abs | Clamp | Neg | Sign | Square) => zip(x, x, to, &|lanes| match function {
+            Abs => lanes.words::<false>(|x, _| x.max(zero - x)),
+            Neg => lanes.words::<false>(|x, _| zero - x),
+            Square => lanes.words::<false>(|x, _| x * x),
+            _ => lanes.words::<false>(|x, _| x.max(I32x4::splat(min as i32)).min(I32x4::splat(max as i32))),
+        }),
+        (DType::I64, Abs | Clamp | Neg | Sign | Square) => zip(x, x, to, &|lanes| match function {
+            Abs => lanes.words::<false>(|x, _| x.zip_longs(x, |x, _| x.wrapping_abs())),
+            Neg => lanes.words::<false>(|x, _| zero.zip_longs(x, i64::wrapping_sub)),
+            Square => lanes.words::<false>(|x, _| x.zip_longs(x, i64::wrapping_mul)),
+            _ => lanes.words::<false>(|x, _| x.zip_longs(x, |x, _| x.max(min).min(max))),
+        }),
+        _ => integers_singly(function, params, dtype, from, to),
+    }
+}
+
+fn integers_singly(function: Function, params: [f32; 2], dtype: DType, from: &[u8], to: &mut [u8]) {
     integer::fill(dtype, to, &|at| {
         let x = integer::read(dtype, from, at);
         let is_negative = x < 0 && dtype != DType::U64;
@@ -165,7 +190,6 @@ pub fn integers(function: Function, params: [f32; 2], dtype: DType, from: &[u8],
             Abs if is_negative => x.wrapping_neg(),
             Clamp => integer::clamp(dtype, x, params),
             Neg => x.wrapping_neg(),
-            Not if dtype == DType::Bool => (x == 0).into(),
             Not => !x,
             Sign if is_negative => -1,
             Sign => (x != 0).into(),

@@ -4,7 +4,7 @@ use super::indices::{check, expect_indices, slices_at};
 use super::{Input, Operator, Output, arity};
 use crate::error::Result;
 use crate::kernels::runs::{copy_run, run_work};
-use crate::tensor::TensorType;
+use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
 
 /// Takes `x` and indices along its `axis`. The first `batch_dims` axes are common to both.
@@ -12,6 +12,12 @@ use crate::{ensure, pool};
 pub struct Gather {
     pub axis: usize,
     pub batch_dims: usize,
+}
+
+/// For slices of one element.
+fn pick<const BYTES: usize>(from: &[u8], indices: &[i32], to: &mut [u8]) {
+    let from = from.as_chunks::<BYTES>().0;
+    to.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(to, &index)| *to = from[index as usize]);
 }
 
 impl Operator for Gather {
@@ -41,9 +47,17 @@ impl Operator for Gather {
                 let (plane, first) = (slice / picks, slice % picks);
                 let from = &x.bytes[plane * len * bytes..];
                 let count = (picks - first).min(to.len() / bytes);
-                let slices = to.split_off_mut(..count * bytes).unwrap().chunks_exact_mut(bytes);
-                for (at, to) in (plane / planes_per_batch * picks + first..).zip(slices) {
-                    copy_run(&from[indices.integer(at) as usize * bytes..], to);
+                let own = to.split_off_mut(..count * bytes).unwrap();
+                let start = plane / planes_per_batch * picks + first;
+                let words = (indices.dtype == DType::I32).then(|| &inputs[1].values()[start..]);
+                match (words, bytes) {
+                    (Some(words), 1) => pick::<1>(from, words, own),
+                    (Some(words), 2) => pick::<2>(from, words, own),
+                    (Some(words), 4) => pick::<4>(from, words, own),
+                    (Some(words), 8) => pick::<8>(from, words, own),
+                    _ => (start..)
+                        .zip(own.chunks_exact_mut(bytes))
+                        .for_each(|(at, to)| copy_run(&from[indices.integer(at) as usize * bytes..], to)),
                 }
                 slice += count;
             }

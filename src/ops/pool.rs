@@ -111,6 +111,31 @@ impl Pool {
         });
     }
 
+    /// Sums the windows of a row that have as many taps, and rounds them together.
+    fn average_rows_of_bytes(&self, x: Input, to: &mut [u8]) {
+        let channels = x.ty.shape[3];
+        let width = self.window_axes[1].output;
+        let fold = Fold::ByteSum { flip: sign_flip(x.ty.dtype), zero_point: 0 };
+        pool::for_rows(to, channels, self.most_taps(x.ty) * channels / 8 + 16, &|mut pixel, mut to| {
+            let mut sums = [0f32; BYTE_SUMS];
+            while !to.is_empty() {
+                let mut count = 0;
+                let mut divisor = 0;
+                for sums in sums[..BYTE_SUMS.min(to.len())].chunks_exact_mut(channels) {
+                    let (from, taps) = self.window(x, pixel / width, pixel % width, 0);
+                    if count > 0 && taps.rows * taps.columns != divisor {
+                        break;
+                    }
+                    divisor = taps.rows * taps.columns;
+                    fold.fold_windows(from, taps, [0; 2], cast_slice_mut(sums));
+                    count += channels;
+                    pixel += 1;
+                }
+                divide_sums(x.ty, &mut sums[..count], divisor, to.split_off_mut(..count).unwrap());
+            }
+        });
+    }
+
     fn run_by_pixels(&self, x: Input, to: &mut [u8]) {
         let dtype = x.ty.dtype;
         let width = self.window_axes[1].output;
@@ -155,21 +180,26 @@ impl Pool {
     }
 }
 
+/// The sums of bytes that are kept on the stack at once.
+const BYTE_SUMS: usize = 512;
+
 fn average_bytes(ty: &TensorType, from: &[u8], taps: Taps, to: &mut [u8], spare: &mut [u8]) {
-    /// The channels whose sums are kept on the stack at once.
-    const BLOCK: usize = 64;
-    let dtype = ty.dtype;
-    let flip = sign_flip(ty.dtype);
-    if taps.rows * taps.columns == 0 {
+    let mut sums = [0f32; BYTE_SUMS];
+    for (block, to) in to.chunks_mut(BYTE_SUMS).enumerate() {
+        let from = from.get(block * BYTE_SUMS..).unwrap_or_default();
+        let sums = &mut sums[..to.len()];
+        Fold::ByteSum { flip: sign_flip(ty.dtype), zero_point: 0 }.run(from, taps, cast_slice_mut(sums), spare);
+        divide_sums(ty, sums, taps.rows * taps.columns, to);
+    }
+}
+
+/// A window without taps gives a real zero.
+fn divide_sums(ty: &TensorType, sums: &mut [f32], taps: usize, to: &mut [u8]) {
+    if taps == 0 {
         return to.fill(ty.quant.unwrap_or(UNIT).zero_point as u8);
     }
-    let (mut sums, divisor) = ([0f32; BLOCK], Quant { scale: (taps.rows * taps.columns) as f32, ..UNIT });
-    for (block, to) in to.chunks_mut(BLOCK).enumerate() {
-        let from = &from[block * BLOCK..];
-        let sums = cast_slice_mut(&mut sums[..to.len()]);
-        Fold::ByteSum { flip, zero_point: 0 }.run(from, taps, sums, spare);
-        quantize(Operand::Target, sums, dtype, divisor, Ties::AwayFromZero, to);
-    }
+    let divisor = Quant { scale: taps as f32, ..UNIT };
+    quantize(Operand::Target, cast_slice_mut(sums), ty.dtype, divisor, Ties::AwayFromZero, to);
 }
 
 impl Operator for Pool {
@@ -194,6 +224,12 @@ impl Operator for Pool {
         let is_one_fold = dtype == DType::F32 || (dtype.size() == 1 && self.function == Pooling::Max);
         if is_one_fold && self.most_taps(x.ty) <= MAX_FLAT_TAPS && self.window_axes[1].output > 1 {
             self.run_by_rows(x, outputs[0].bytes);
+        } else if !is_one_fold
+            && dtype.size() == 1
+            && self.most_taps(x.ty) <= MAX_FLAT_TAPS
+            && x.ty.shape[3] <= BYTE_SUMS
+        {
+            self.average_rows_of_bytes(x, outputs[0].bytes);
         } else {
             self.run_by_pixels(x, outputs[0].bytes);
         }

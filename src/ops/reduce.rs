@@ -54,10 +54,12 @@ impl Reduce {
             (DType::F32, Prod, _) => Fold::Product,
             (DType::F32, ..) => Fold::Max { flip: inverse & i32::MIN },
             (DType::I32, Sum, _) => Fold::WordSum,
+            (DType::I32, Prod, _) => Fold::WordProduct,
             (_, Mean | Sum, _) => integers(Function::Add),
             (_, Prod, _) => integers(Function::Mul),
             (DType::I32, ..) => Fold::WordMax { flip: inverse },
             (DType::Bool | DType::I8 | DType::U8, ..) => Fold::ByteMax { flip: flip ^ inverse as u8 },
+            (DType::I16, ..) => Fold::HalfMax { flip: inverse as i16 },
             (_, Min, _) => integers(Function::Minimum),
             _ => integers(Function::Maximum),
         }
@@ -151,7 +153,7 @@ impl Operator for Reduce {
         } else if dtype == DType::Bool && x.ty.count() == 0 {
             y.bytes.fill(matches!(self.function, All | Min).into());
         } else if matches!(self.function, All | Any) {
-            y.bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            binary::run(Function::Or, UNBOUNDED, dtype, Operand::Target, Operand::Target, y.bytes);
         } else if dtype.is_integer() && (!is_direct || self.function == Mean) {
             for at in 0..count {
                 let result = integer::read(DType::I64, if is_direct { y.bytes } else { from }, at);
@@ -171,6 +173,11 @@ fn reduce(fold: Fold, from: &[u8], len: usize, inner: usize, to: &mut [u8]) {
         });
     }
     let [width, to_width] = fold.widths();
+    if inner == 1 && len > 0 && fold.takes_rows(len) {
+        return pool::for_rows(to, to_width, len * width / 16 + 8, &|first, to| {
+            fold.fold_rows(&from[first * len * width..], len, to)
+        });
+    }
     for_channels(to, inner, to_width, len, &|outer, channel, to, spare| {
         let from = from.get((outer * len * inner + channel) * width..).unwrap_or_default();
         fold.run(from, Taps::line(len, inner), to, spare);

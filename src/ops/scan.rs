@@ -7,6 +7,7 @@ use crate::kernels::{double, integer};
 use crate::simd::Operand;
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, pool};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 /// Takes float32, float64 or any integer.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,10 +20,28 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// Along the last axis.
+    fn sums<T: Pod>(&self, from: &[u8], to: &mut [u8], add: impl Fn(T, T) -> T) {
+        let mut pairs = cast_slice_mut::<u8, T>(to).iter_mut().zip(cast_slice(from));
+        let mut sum = T::zeroed();
+        while let Some((to, &x)) = if self.reverse { pairs.next_back() } else { pairs.next() } {
+            let next = add(sum, x);
+            *to = if self.exclusive { sum } else { next };
+            sum = next;
+        }
+    }
+
     /// Scans one `[len, inner]` block. Each row of the output is the row before it, joined with a row of the input.
     fn block(&self, dtype: DType, len: usize, from: &[u8], to: &mut [u8]) {
         let function = if self.product { Function::Mul } else { Function::Add };
         let row_bytes = to.len() / len;
+        match dtype {
+            _ if row_bytes > dtype.size() || self.product => {}
+            DType::F32 => return self.sums(from, to, |sum: f32, x| sum + x),
+            DType::I32 => return self.sums(from, to, i32::wrapping_add),
+            DType::I64 => return self.sums(from, to, i64::wrapping_add),
+            _ => {}
+        }
         let start = |step: usize| if self.reverse { len - 1 - step } else { step } * row_bytes;
         let first = &mut to[start(0)..][..row_bytes];
         if self.exclusive {

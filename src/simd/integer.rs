@@ -36,6 +36,18 @@ impl I32x4 {
     }
 
     #[inline(always)]
+    pub fn to_halves(self) -> I16x8 {
+        I16x8::from_array(bytemuck::cast(self.to_array()))
+    }
+
+    /// Applies `f` to the bits as two 64-bit lanes.
+    #[inline(always)]
+    pub fn zip_longs(self, other: Self, f: impl Fn(i64, i64) -> i64) -> Self {
+        let [a, b]: [[i64; 2]; 2] = bytemuck::cast([self.to_array(), other.to_array()]);
+        I32x4::from_array(bytemuck::cast([f(a[0], b[0]), f(a[1], b[1])]))
+    }
+
+    #[inline(always)]
     pub fn to_bytes(self) -> U8x16 {
         U8x16(self.0)
     }
@@ -51,7 +63,13 @@ impl I32x4 {
 }
 
 impl I16x8 {
+    #[inline(always)]
+    pub fn to_words(self) -> I32x4 {
+        I32x4::from_array(bytemuck::cast(self.to_array()))
+    }
+
     methods! {
+        pub fn max(self, other: Self) -> Self { Self(i16x8_max(self.0, other.0)), self.zip(other, i16::max) }
         /// The sums of neighbouring products.
         pub fn dot(self, other: Self) -> I32x4 {
             I32x4(i32x4_dot_i16x8(self.0, other.0)),

@@ -55,6 +55,18 @@ fn every_half_survives_the_round_trip() {
 }
 
 #[test]
+fn floats_round_to_the_nearest_half() {
+    // Each half, the ties between them, and the floats on both sides of those.
+    let bits = (0..1u32 << 20).flat_map(|step| [step << 12, (step << 12).wrapping_sub(1), step << 12 | 1]);
+    let floats: Vec<f32> = bits.map(f32::from_bits).collect();
+    let halves = cast(&Data::new(F32, &[floats.len()], &floats), F16, Overflow::Wrap).values::<u16>();
+    for (float, half) in floats.into_iter().zip(halves.into_iter().map(half::f16::from_bits)) {
+        let want = half::f16::from_f32(float);
+        assert!(half.to_bits() == want.to_bits() || (half.is_nan() && want.is_nan()), "{float} gives {half}");
+    }
+}
+
+#[test]
 fn quantization_rounds_to_the_nearest_step() {
     for_all(200, |random| {
         let (from, to) = (random.pick(&[I8, U8, I16, U16]), random.pick(&[I8, U8, I8, U8, I16, U16]));

@@ -6,25 +6,29 @@ use std::f32::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 const LARGE: f32 = 4096.0;
 
 /// Splits `|x|` into `n * pi / 2 + r`. Gives `n` in the low two bits, and the sine and cosine of `r`.
-#[inline(never)]
+#[inline(always)]
 fn quarter_turns(x: F32x4) -> (I32x4, F32x4, F32x4) {
     let size = x.abs();
     let rounded = size.mul_add(k!(FRAC_2_PI), k!(ROUNDER));
     let n = rounded - k!(ROUNDER);
     let r = n.mul_add(k!(-2029.0 / 4_194_304.0), n.mul_add(k!(-201.0 / 128.0), size));
     let r = n.mul_add(k!(-2.563_344e-12), n.mul_add(k!(-1297.0 / 17_179_869_184.0), r));
-    let mut turns = rounded.to_bits();
-    let mut r = r;
-    if k!(LARGE).less(size).any() {
-        let (mut turn_lanes, mut r_lanes) = (turns.to_array(), r.to_array());
-        for (lane, size) in size.to_array().into_iter().enumerate().filter(|(_, size)| *size > LARGE) {
-            let (turns, rest) = split_large(size);
-            (turn_lanes[lane], r_lanes[lane]) = (turns, rest as f32);
-        }
-        (turns, r) = (I32x4::from_array(turn_lanes), F32x4::from_array(r_lanes));
-    }
+    let (turns, r) =
+        if k!(LARGE).less(size).any() { with_large(size, rounded.to_bits(), r) } else { (rounded.to_bits(), r) };
     let sin = polynomial!(r * r; -1.951_083_8e-4, 0.008_332_131, -0.166_666_54).mul_add(r * r * r, r);
     (turns, sin, polynomial!(r * r; 2.438_225e-5, -0.001_388_667_8, 0.041_666_62, -0.5, 1.0))
+}
+
+/// Replaces the turns and the rest in the lanes that are `LARGE`.
+#[cold]
+#[inline(never)]
+fn with_large(size: F32x4, turns: I32x4, r: F32x4) -> (I32x4, F32x4) {
+    let (mut turn_lanes, mut r_lanes) = (turns.to_array(), r.to_array());
+    for (lane, size) in size.to_array().into_iter().enumerate().filter(|(_, size)| *size > LARGE) {
+        let (turns, rest) = split_large(size);
+        (turn_lanes[lane], r_lanes[lane]) = (turns, rest as f32);
+    }
+    (I32x4::from_array(turn_lanes), F32x4::from_array(r_lanes))
 }
 
 /// Payne and Hanek's reduction: the mantissa times those 96 bits of `2 / pi` that matter at its exponent.
@@ -46,11 +50,13 @@ fn split_large(size: f32) -> (i32, f64) {
     ((angle.wrapping_add(1 << 61) >> 62) as i32, rest)
 }
 
+#[inline(always)]
 fn odd(turns: I32x4) -> I32x4 {
     turns.shift_left(31).shift_right(31)
 }
 
 /// The sine of `|x|` plus `ahead` quarter turns.
+#[inline(always)]
 fn sine_ahead(x: F32x4, ahead: i32) -> F32x4 {
     let (turns, sin, cos) = quarter_turns(x);
     let turns = turns + I32x4::splat(ahead);
@@ -58,11 +64,13 @@ fn sine_ahead(x: F32x4, ahead: i32) -> F32x4 {
 }
 
 /// 3 ULP, for every float.
+#[inline(always)]
 pub fn sin(x: F32x4) -> F32x4 {
     sine_ahead(x, 0).times_sign(x)
 }
 
 /// 3 ULP, for every float.
+#[inline(always)]
 pub fn cos(x: F32x4) -> F32x4 {
     sine_ahead(x, 1)
 }

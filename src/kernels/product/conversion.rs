@@ -4,7 +4,8 @@
 //! requires; zero points are corrected for afterwards.
 
 use crate::kernels::copy::{copy_bytes, fill_bytes};
-use crate::simd::{F32x4, I16x8, I32x4, U8x16};
+use crate::kernels::integer::sum_bytes;
+use crate::simd::{F32x4, I16x8, U8x16};
 use crate::tensor::{DType, TensorType};
 use crate::ukernel::{Arithmetic, Dot, Machine, ROUNDER};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
@@ -160,19 +161,6 @@ fn by_blocks<A: Copy + Default, B: Copy>(from: &[A], to: &mut [B], map: impl Fn(
     if !from.len().is_multiple_of(16) {
         *to.last_chunk_mut().unwrap() = map(last);
     }
-}
-
-/// The sum of the bytes, each taken as unsigned after `flip`.
-pub fn sum_bytes(bytes: &[u8], flip: u8) -> i32 {
-    let (vectors, tail) = bytes.as_chunks();
-    let flips = U8x16::splat(flip);
-    let mut sums = I32x4::splat(0);
-    for vector in vectors {
-        sums = sums + (U8x16::load(vector) ^ flips).add_pairs().add_pairs();
-    }
-    let [a, b, c, d] = sums.to_array();
-    tail.iter()
-        .fold(a.wrapping_add(b).wrapping_add(c).wrapping_add(d), |sum, &byte| sum.wrapping_add((byte ^ flip).into()))
 }
 
 /// LiteRT's and ONNX's choice of scale and zero point. A NaN or an infinity gives a scale of NaN, and so a result of NaN.

@@ -1,7 +1,7 @@
 //! The packed weights of GEMM.
 
-use super::conversion::sum_bytes;
 use crate::kernels::copy::{copy_bytes, fill_bytes};
+use crate::kernels::integer::sum_bytes;
 use crate::pool;
 use crate::simd::I32x4;
 use crate::tensor::{DType, TensorType};

@@ -59,26 +59,29 @@ impl<'a> Strip<'a> {
     /// Writes the inputs of the output's `channels`, of which each of the data's gives `multiplier`.
     pub fn fill(&self, channels: Range<usize>, multiplier: usize, plane: &mut [Pixel]) {
         let stride = self.data_channels;
+        let sources = channels.start / multiplier..channels.end.div_ceil(multiplier);
         for (row, start) in self.inner_starts().enumerate() {
             let to = &mut plane[start..][..self.inner_columns.len()];
             let first = row * self.data_width * stride;
             // Whole vectors are read even when fewer channels are wanted, as long as they are inside the data.
             let readable =
-                (self.data.len() / self.kind.width()).saturating_sub(first + channels.start + PLANE_CHANNELS - 1);
-            let (fast, slow) =
-                to.split_at_mut(if multiplier == 1 { readable.div_ceil(stride).min(to.len()) } else { 0 });
+                (self.data.len() / self.kind.width()).saturating_sub(first + sources.start + PLANE_CHANNELS - 1);
+            let (fast, slow) = to.split_at_mut(readable.div_ceil(stride).min(to.len()));
             let slow_first = first + fast.len() * stride;
             match self.kind {
                 DataKind::Bytes { flip, zero_point } => {
-                    copy_centered(self.data, first + channels.start, stride, flip, zero_point, fast);
+                    copy_centered(self.data, first + sources.start, stride, flip, zero_point, fast);
                     let value = |at: usize| f32::from(self.data[at] ^ flip) - f32::from(zero_point);
                     copy_one_by_one(&value, slow_first, stride, &channels, multiplier, slow);
                 }
                 _ => {
                     let floats: &[f32] = cast_slice(self.data);
-                    copy_floats(floats, first + channels.start, stride, channels.len() > 8, fast);
+                    copy_floats(floats, first + sources.start, stride, sources.len() > 8, fast);
                     copy_one_by_one(&|at| floats[at], slow_first, stride, &channels, multiplier, slow);
                 }
+            }
+            if multiplier > 1 {
+                repeat_channels(channels.start % multiplier, multiplier, fast);
             }
         }
     }
@@ -113,6 +116,28 @@ fn copy_centered(data: &[u8], mut at: usize, stride: usize, flip: u8, zero_point
         c.store_at(to, 8);
         d.store_at(to, 12);
         at += stride;
+    }
+}
+
+/// Repeats each pixel's first channels `multiplier` times, less the first `skipped` copies.
+#[inline(never)]
+fn repeat_channels(skipped: usize, multiplier: usize, plane: &mut [Pixel]) {
+    // Four neighbouring copies come from four neighbouring channels at most.
+    let source = |lane: usize| (lane + skipped) / multiplier;
+    let picks: [(usize, U8x16); 4] = std::array::from_fn(|vector| {
+        let first = source(4 * vector);
+        (
+            first,
+            U8x16::from_array(std::array::from_fn(|byte| {
+                (4 * (source(4 * vector + byte / 4) - first) + byte % 4) as u8
+            })),
+        )
+    });
+    for pixel in plane {
+        let repeated =
+            |(first, picks): (usize, U8x16)| F32x4::load_at(pixel, first).to_bits().to_bytes().swizzle(picks);
+        let vectors = [repeated(picks[0]), repeated(picks[1]), repeated(picks[2]), repeated(picks[3])];
+        *pixel = bytemuck::cast(vectors.map(U8x16::to_array));
     }
 }
 
