@@ -27,6 +27,9 @@ const INITIAL_PAGES = 32;
 /** Shared memory reserves its maximum at once, and iOS refuses a large one. These go from 4 GiB down to 256 MiB. */
 const MAXIMUM_PAGES = [65536, 32768, 16384, 8192, 4096];
 
+/** A module's magic number and version, which alone are a valid module. */
+const HEADER_BYTES = 8;
+
 let engine: Promise<Engine> | undefined;
 
 let start = startBestBuild;
@@ -99,6 +102,8 @@ async function compile(packed: string): Promise<WebAssembly.Module> {
   // An AudioWorklet and jsdom have neither atob nor DecompressionStream.
   const bytes = gunzipSync(toByteArray(packed)) as Uint8Array<ArrayBuffer>;
   try {
+    // Safari applies the policy only to an instance, so an empty one is made first.
+    await WebAssembly.instantiate(bytes.slice(0, HEADER_BYTES));
     return await WebAssembly.compile(bytes);
   } catch (cause) {
     throw new errors.UnsupportedError(

@@ -75,7 +75,8 @@ const audioApp = (entry) => `import { loadModel } from '${entry}';
 const firstMessage = (worker) => `new Promise((resolve) => (${worker}.onmessage = ({ data }) => resolve(data)))`;
 
 const project = installPackage({
-  packages: ['@tensorflow/tfjs-core', '@tensorflow/tfjs-backend-wasm'],
+  // Parcel would install the last two by itself, for TF.js.
+  packages: ['@tensorflow/tfjs-core', '@tensorflow/tfjs-backend-wasm', 'buffer', 'process'],
   ortNames: ORT_NAMES,
   files: {
     ...APP_FILES,
@@ -85,6 +86,7 @@ const project = installPackage({
       module.exports = { open: (source) => InferenceSession.create(source) };`,
     'public/icon.svg': ICON,
     'icon.svg': ICON,
+    'package.json': JSON.stringify({ type: 'module', devDependencies: { buffer: '^6.0.0', process: '^0.11.10' } }),
     'package-lock.json': '{}',
     'index.html': html('./main.js'),
     'main.js': `import { runBoth } from './both.js';
@@ -93,6 +95,7 @@ const project = installPackage({
       globalThis.result = runBoth().then(async (page) => ({ page, worker: await inWorker(), ort: await runOrt() }));`,
     'worker.js': `import { runLite } from './lite.js'; runLite().catch(String).then(postMessage);`,
     'page.js': `import { runBoth } from './both.js'; globalThis.result = runBoth();`,
+    'page.html': html('./page.js'),
     'import-map.html': html('page.js', `<script type="importmap">${importMap}</script>`),
 
     'plain-lite.js': APP_FILES['lite.js'].replace("'whippet-ml/lite'", `'${DIST}/lite.js'`),
@@ -177,29 +180,30 @@ const BUNDLERS = {
     assert.ok(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
     fs.writeFileSync(path.join(folder, 'index.html'), html('main.js').replace('type="module"', 'defer'));
   },
-  async parcel(folder) {
-    const options = [
-      '--dist-dir',
-      folder,
-      '--cache-dir',
-      inProject('.parcel-cache'),
-      '--no-autoinstall',
-      '--no-source-maps',
-    ];
-    const config = ['--config', path.join(root, 'node_modules/@parcel/config-default/index.json')];
-    await promisify(execFile)(
-      path.join(root, 'node_modules/.bin/parcel'),
-      ['build', 'index.html', ...options, ...config],
-      { cwd: project },
-    );
-  },
   esbuild: withEsbuild({ format: 'esm', minify: true }),
   'esbuild-split': withEsbuild({ format: 'esm', splitting: true }),
 };
 
+async function withParcel(folder) {
+  const options = [
+    '--dist-dir',
+    folder,
+    '--cache-dir',
+    inProject('.parcel-cache'),
+    '--no-autoinstall',
+    '--no-source-maps',
+  ];
+  const config = ['--config', path.join(root, 'node_modules/@parcel/config-default/index.json')];
+  await promisify(execFile)(
+    path.join(root, 'node_modules/.bin/parcel'),
+    ['build', 'page.html', ...options, ...config],
+    { cwd: project },
+  );
+}
+
 const bundles = new Map();
 async function bundled(name) {
-  if (!bundles.has(name)) bundles.set(name, BUNDLERS[name](inProject(name)));
+  if (!bundles.has(name)) bundles.set(name, (BUNDLERS[name] ?? withParcel)(inProject(name)));
   await bundles.get(name);
   return inProject(name);
 }
@@ -243,6 +247,10 @@ for (const browserName of ENGINES) {
         assert.ok(!code.includes('createComputePipeline'), 'GPU code was fetched');
       });
     }
+
+    test('parcel, with threads, in a page', async () => {
+      assertBoth((await open('page.html', { folder: await bundled('parcel') })).result, 2);
+    });
 
     test("Vite's copies of the builds serve a service worker, and the GPU's driver throws the entry's errors", async () => {
       const [inService, refusal] = (await open('extras.html', { folder: await bundled('vite'), mayLog: true })).result;
