@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
+import { pipeline } from 'node:stream';
 import { unescape } from 'node:querystring';
 
 const TYPES = {
@@ -14,12 +15,23 @@ const TYPES = {
   '.wasm': 'application/wasm',
   '.png': 'image/png',
   '.svg': 'image/svg+xml',
+  '.wav': 'audio/wav',
 };
 
 export const ISOLATED = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 
+/** A browser may keep the file, and asks each time whether it has changed. */
+function sendFile(request, response, file) {
+  const { size, mtimeMs } = fs.statSync(file);
+  const tag = `"${size}-${mtimeMs}"`;
+  response.setHeader('Cache-Control', 'no-cache').setHeader('ETag', tag);
+  if (request.headers['if-none-match'] === tag) return response.writeHead(304).end();
+  // It is no fault of the server's if the browser stops listening.
+  pipeline(fs.createReadStream(file), response.setHeader('Content-Length', size), () => {});
+}
+
 /**
- * `folders` maps URL prefixes to folders, and `pages` maps URL paths to text.
+ * `folders` maps URL prefixes to folders. `pages` maps URL paths to text, or to a function that answers the request.
  * Resolves to the server's `url`, the paths it was asked for, and `close`.
  */
 export async function serve({ folders = {}, pages = {}, headers = {}, port = 0 }) {
@@ -32,11 +44,13 @@ export async function serve({ folders = {}, pages = {}, headers = {}, port = 0 }
   const server = http.createServer((request, response) => {
     const pathname = unescape(request.url.split('?')[0]).replace(/\/$/, '/index.html');
     requests.push(pathname);
-    const file = locate(pathname);
-    const body = pages[pathname] ?? (file && fs.readFileSync(file));
-    if (body === undefined) return response.writeHead(pathname === '/favicon.ico' ? 204 : 404, headers).end();
-    const type = TYPES[path.extname(pathname)] ?? 'application/octet-stream';
-    response.writeHead(200, { ...headers, 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
+    const [page, file] = [pages[pathname], locate(pathname)];
+    for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+    if (page === undefined && !file) return response.writeHead(pathname === '/favicon.ico' ? 204 : 404).end();
+    response.setHeader('Content-Type', TYPES[path.extname(pathname)] ?? 'application/octet-stream');
+    if (page === undefined) sendFile(request, response, file);
+    else if (typeof page === 'function') page(request, response);
+    else response.setHeader('Content-Length', Buffer.byteLength(page)).end(page);
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   const close = () => server.close().closeAllConnections();
