@@ -63,7 +63,13 @@ const wasmOpt = (file, ...passes) => runAside(process.execPath, [WASM_OPT, file,
 /** The same compiled code as the package has, with the exports of src/bindings/heap.rs. */
 export const HOOKED_WASM = 'whippet_hooked.wasm';
 
-export const removeTestHooks = (file) => wasmOpt(file, '--remove-exports=heap_*', '--remove-unused-module-elements');
+/** A line `index:name` for each function of a release build, for the benchmark's profiles. */
+export const FUNCTION_NAMES = 'function-names.txt';
+
+function removeHooksAndNames(file) {
+  const names = `--symbolmap=${path.join(path.dirname(file), FUNCTION_NAMES)}`;
+  return wasmOpt(file, '--remove-exports=heap_*', '--remove-unused-module-elements', names, '--strip-debug');
+}
 
 let bindgen;
 
@@ -72,9 +78,9 @@ async function make(name, profile) {
   const [program, compiled] = await Promise.all([(bindgen ??= requireBindgen()), compile(name, profile)]);
   await runAside(program, [compiled, folder]);
   const wasm = path.join(folder, 'whippet_bg.wasm');
-  if (profile === 'release') await wasmOpt(wasm, '-O2', '--strip-debug', '--strip-producers');
+  if (profile === 'release') await wasmOpt(wasm, '-O2', '--debuginfo', '--strip-dwarf', '--strip-producers');
   fs.copyFileSync(wasm, path.join(folder, HOOKED_WASM));
-  if (profile === 'release') await removeTestHooks(wasm);
+  if (profile === 'release') await removeHooksAndNames(wasm);
   const packed = gzipSync(fs.readFileSync(wasm), { level: profile === 'release' ? 9 : 1 }).toString('base64');
   const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
   fs.writeFileSync(path.join(folder, 'index.js'), source);
