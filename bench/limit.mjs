@@ -36,7 +36,7 @@ function assemble([step, macsPerStep]) {
 export async function limitMeter(page, { plain, integer }) {
   const kinds = plain ? ['plain'] : ['relaxed', 'plain'];
   const candidates = kinds.map((kind) => assemble(STEPS[kind][integer ? 'integer' : 'float']));
-  const meter = await page.evaluateHandle(async (modules) => {
+  await page.evaluate(async (modules) => {
     const rates = [];
     for (const { bytes, macs } of modules.filter((module) => WebAssembly.validate(new Uint8Array(module.bytes)))) {
       const { spin } = (await WebAssembly.instantiate(new Uint8Array(bytes))).instance.exports;
@@ -48,9 +48,9 @@ export async function limitMeter(page, { plain, integer }) {
       });
     }
     // Without VNNI, the relaxed dot product is the slower one.
-    return (ms) => Math.max(...rates.map((rate) => rate(ms)));
+    globalThis.measureLimit = (ms) => Math.max(...rates.map((rate) => rate(ms)));
   }, candidates);
-  const measure = (ms = 10) => meter.evaluate((run, duration) => run(duration), ms);
+  const measure = (ms = 10) => page.evaluate((duration) => globalThis.measureLimit(duration), ms);
   await measure(100);
   return measure;
 }

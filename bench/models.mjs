@@ -80,6 +80,11 @@ export const SETS = {
     quantized('bert_l6_h384_s128_dynrange', generated('bert'), 1434),
   ],
   onnx: ONNX,
+  // Most weights of their pointwise convolutions are zero. The work counts those too.
+  pruned: [
+    lite('face_detection_full_range_sparse', npm('@mediapipe/face_detection'), 117),
+    lite('pose_detection', fromMediaPipeWheel, 430),
+  ],
   language: LANGUAGE,
   // Single TF.js operations on small tensors, which bench/page/operations.ts defines.
   operations: ['add', 'relu', 'sum', 'softmax', 'matMul', 'conv2d', 'transpose', 'concat', 'slice', 'chain'].map(

@@ -1,4 +1,8 @@
 // Where one model's time goes: by operator, or by function as Chromium's sampling profiler sees it.
+import fs from 'node:fs';
+import path from 'node:path';
+import { FUNCTION_NAMES } from '../scripts/build-wasm.mjs';
+import { root } from '../scripts/toolchain.mjs';
 import { median } from './compare.mjs';
 import { entriesFor, lap, withPages } from './race.mjs';
 import { table } from './tables.mjs';
@@ -42,10 +46,18 @@ export async function profileOperators(track, model, options) {
   ].join('\n\n');
 }
 
-const functionName = ({ functionName: name, url, lineNumber }) =>
-  name.replaceAll(/\w+\[\w+\]::/g, '') || `${url.split('/').at(-1)}:${lineNumber}`;
+/** By the profiler's name for each, the names that were stripped from a release build. A quick one keeps its own. */
+function strippedNames({ plain }) {
+  const file = path.join(root, 'build', plain ? 'simd-threads' : 'relaxed-threads', FUNCTION_NAMES);
+  const lines = fs.existsSync(file) ? fs.readFileSync(file, 'utf8').matchAll(/^(\d+):(.*)$/gm) : [];
+  const unescaped = (name) => name.replaceAll(/\\([\da-f]{2})/g, (_, code) => String.fromCharCode(parseInt(code, 16)));
+  return new Map([...lines].map(([, index, name]) => [`wasm-function[${index}]`, unescaped(name)]));
+}
 
-/** Samples the calling thread. Only a quick build has the names of wasm functions. */
+const functionName = (names, { functionName: name, url, lineNumber }) =>
+  (names.get(name) ?? name).replaceAll(/\w+\[\w+\]::|::h[\da-f]{16}/g, '') || `${url.split('/').at(-1)}:${lineNumber}`;
+
+/** Samples the calling thread. */
 export async function profileFunctions(track, model, options) {
   const { runMs, profile } = await warmedUp(track, model, options, async ({ page, call }) => {
     const session = await page.createCDPSession();
@@ -54,8 +66,9 @@ export async function profileFunctions(track, model, options) {
     await session.send('Profiler.start');
     return { runMs: await call('lap', 100 * options.laps), ...(await session.send('Profiler.stop')) };
   });
+  const names = strippedNames(options);
   const hits = profile.nodes
-    .map(({ callFrame, hitCount }) => ({ name: functionName(callFrame), ms: hitCount }))
+    .map(({ callFrame, hitCount }) => ({ name: functionName(names, callFrame), ms: hitCount }))
     .filter(({ name }) => name !== '(idle)');
   const total = hits.reduce((sum, { ms }) => sum + ms, 0);
   const cells = (share) => [(runMs * share).toFixed(3), `${(100 * share).toFixed(1)}%`];

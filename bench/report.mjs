@@ -3,15 +3,16 @@
 //   node bench/report.mjs <results.json>... [--chart=<file.svg>]
 import fs from 'node:fs';
 import { parseArgs } from 'node:util';
-import { conditions, finished, meanRatio, setTable, table } from './tables.mjs';
+import { conditions, finished, meanColdRatio, meanRatio, setTable, table } from './tables.mjs';
 
 const [WIDTH, LABELS, BAR, MARGIN] = [760, 230, 13, 16];
-const COLOURS = ['#0f766e', '#d97706', '#6366f1', '#db2777'];
+const COLOURS = ['#0f766e', '#d97706', '#6366f1', '#db2777', '#0284c7'];
 const TITLES = {
   tfjs: 'TF.js models',
   float: 'Float .tflite models',
   quantized: 'Quantized .tflite models',
   onnx: 'ONNX models',
+  pruned: 'Pruned .tflite models',
 };
 
 const escape = (words) => words.replace(/[&<]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -26,13 +27,17 @@ const mainSets = ([first]) => first.sets.filter(({ name }) => name in TITLES);
 function ratioRows(reports, set) {
   const series = reports.map((report) => resultsOf(report, set));
   const ratiosOf = (name) => series.map((all) => all.find((result) => result.name === name)?.ratio);
-  return [...series[0].map(({ name }) => [name, ratiosOf(name)]), ['Geometric mean', series.map(meanRatio)]];
+  const means = series.map((results) => (results.length ? meanRatio(results) : undefined));
+  return [...series[0].map(({ name }) => [name, ratiosOf(name)]), ['Geometric mean', means]];
 }
+
+const coldCell = (results) => (results.length ? meanColdRatio(results).toFixed(2) : '');
 
 function ratioTable(reports) {
   const rows = mainSets(reports).flatMap(({ name }) => [
     [`**${TITLES[name]}**`],
     ...ratioRows(reports, name).map(([label, ratios]) => [label, ...ratios.map((ratio) => ratio?.toFixed(2))]),
+    ['First result', ...reports.map((report) => coldCell(resultsOf(report, name)))],
   ]);
   return table([['Model', ...reports.map(conditions)], ...rows]);
 }

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import { parseArgs } from 'node:util';
 import { requireBuild } from '../scripts/toolchain.mjs';
+import { ENGINES } from '../tests/support/browser.mjs';
 import { modelAt, SETS } from './models.mjs';
 import { profileFunctions, profileOperators } from './profile.mjs';
 import { PEERS, race, raceBatch } from './race.mjs';
@@ -17,7 +18,7 @@ Sets: ${Object.keys(SETS).join(', ')}. The first four run by default.
   --laps=21            alternating laps of 50 ms; the set "language" has 3, of one run each
   --cold=3             cold starts, of which the median is shown; the set "language" has 1
   --short              one lap and one cold start, and in the set "language" 8 tokens in place of 64
-  --browser=chromium   or firefox
+  --browser=chromium   or firefox, or webkit
   --flag=<flag>        passed to the browser; may be repeated
   --plain              hide relaxed SIMD from Whippet, as in Safari; the peer keeps it
   --device=cpu         or webgpu, for .tflite and ONNX models
@@ -56,7 +57,8 @@ for (const name of ['threads', 'laps', 'cold', 'batch'].filter((own) => own in o
   if (!/^[1-9]\d*$/.test(options[name])) refuse(`--${name} must be a positive integer`);
   options[name] = Number(options[name]);
 }
-if (!['chromium', 'firefox'].includes(options.browser)) refuse(`no browser is named ${options.browser}`);
+if (!ENGINES.includes(options.browser)) refuse(`no browser is named ${options.browser}`);
+if (options.sample && options.browser !== 'chromium') refuse('--sample needs Chromium');
 if (!['cpu', 'webgpu'].includes(options.device)) refuse(`no device is named ${options.device}`);
 
 const MAIN_SETS = ['tfjs', 'float', 'quantized', 'onnx'];
@@ -66,7 +68,7 @@ function select(word) {
   const members = (set) => SETS[set].map((model) => ({ ...model, set }));
   if (Object.hasOwn(SETS, word)) return members(word);
   if (/\.(tflite|json)$/.test(word)) return [{ ...modelAt(word), set: `other ${word.split('.').at(-1)} files` }];
-  const all = [...MAIN_SETS, 'language', 'operations'].flatMap(members);
+  const all = [...MAIN_SETS, 'pruned', 'language', 'operations'].flatMap(members);
   const exact = all.filter(({ name }) => name === word);
   const found = exact.length ? exact : all.filter(({ name }) => name.includes(word));
   return found.length ? found : refuse(`no set or model is named ${word}`);

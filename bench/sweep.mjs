@@ -21,7 +21,10 @@ async function time({ bytes, inputs, depth }) {
   const [{ data }] = await model.run(inputs);
   let best = Infinity;
   for (let lap = 0; lap < LAPS; lap++) {
-    best = Math.min(best, (await model.profile(inputs)).reduce((sum, { ms }) => sum + ms, 0));
+    best = Math.min(
+      best,
+      (await model.profile(inputs)).reduce((sum, { ms }) => sum + ms, 0),
+    );
   }
   model.dispose();
   return (1e6 * best) / (depth ? depth * data.length : Math.max(data.length, ...inputs.map((own) => own.data.length)));

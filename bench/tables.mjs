@@ -21,6 +21,10 @@ export const finished = (results) => results.filter((result) => result.ratio);
 
 export const meanRatio = (results) => geometricMean(finished(results).map(({ ratio }) => ratio));
 
+/** How many times as long the peer takes to give its first result. */
+export const meanColdRatio = (results) =>
+  geometricMean(finished(results).map(({ ours, peer }) => peer.coldMs / ours.coldMs));
+
 function raceTable({ peer, results }) {
   const rows = finished(results).map((result) => [
     result.name,
@@ -33,12 +37,11 @@ function raceTable({ peer, results }) {
     both(result, ({ threads }) => threads),
     difference(result),
   ]);
-  const cold = geometricMean(finished(results).map((result) => result.ours.coldMs / result.peer.coldMs));
   const times = ['Model', 'Whippet, ms', `${peer}, ms`, 'Ratio', 'Limit, GOP/s'];
   return table([
     [...times, 'First result, ms', 'Memory, MiB', 'Threads', 'Difference'],
     ...rows,
-    ['Geometric mean', '', '', meanRatio(results).toFixed(2), '', cold.toFixed(2)],
+    ['Geometric mean', '', '', meanRatio(results).toFixed(2), '', meanColdRatio(results).toFixed(2)],
   ]);
 }
 

@@ -50,12 +50,20 @@ async function makePages(device) {
   };
 }
 
+/** A browser whose contexts share no cache. WebKit has one page, so each of its contexts is a browser of its own. */
+async function launchWithContexts(name, flags) {
+  const browser = await launch(name, flags);
+  if (name !== 'webkit') return browser;
+  await browser.close();
+  return { version: browser.version, createBrowserContext: () => launch(name), close() {} };
+}
+
 export async function openTrack({ browser: name, device, threads, flag: flags }) {
   const folders = { '/dist/': path.join(root, 'dist'), '/node_modules/': path.join(root, 'node_modules') };
   const pages = await makePages(device);
   const server = await serve({ folders, pages, headers: ISOLATED });
   const offline = name === 'chromium' ? [LOOPBACK_ONLY] : [];
-  const browser = await launch(name, [
+  const browser = await launchWithContexts(name, [
     ...flags,
     ...offline,
     ...(device === 'webgpu' ? ['--enable-unsafe-webgpu'] : []),

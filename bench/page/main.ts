@@ -51,9 +51,10 @@ function hideRelaxedSimd() {
 async function start(options: Entry & { contestant: string; plain: boolean }) {
   const memories = watchMemories();
   if (options.plain) hideRelaxedSimd();
+  const importedAt = performance.now();
   const contestant = await (await CONTESTANTS[options.contestant]!()).enter(options);
   const first = await contestant.run();
-  const coldMs = performance.now();
+  const coldMs = performance.now() - importedAt;
   return {
     describe: () => ({
       coldMs,

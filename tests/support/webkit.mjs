@@ -1,4 +1,5 @@
-// WebKitGTK, Safari's engine, through WebDriver, with as much of Puppeteer's interface as the tests use.
+// WebKitGTK, Safari's engine, through WebDriver, with as much of Puppeteer's interface as the tests and the
+// benchmark use.
 //
 // It has one window, so a new page takes the place of the last. WebDriver cannot read its console.
 import { spawn } from 'node:child_process';
@@ -47,7 +48,10 @@ export async function launchWebKit(binary) {
   };
   const driver = spawn('WebKitWebDriver', ['--host=127.0.0.1', `--port=${port}`], { env, stdio: 'ignore' });
   // The browser ends with its screen.
-  const stop = () => [driver, screen].forEach((child) => child.kill());
+  function stop() {
+    process.off('exit', stop);
+    for (const child of [driver, screen]) child.kill();
+  }
   process.once('exit', stop);
 
   async function send(method, route, body) {
@@ -58,13 +62,16 @@ export async function launchWebKit(binary) {
   }
 
   let session;
+  let version;
   try {
     await until('its driver', () => send('GET', '/status').catch(() => false));
     const alwaysMatch = {
       'webkitgtk:browserOptions': { binary, args: ['--automation'] },
       timeouts: { script: TIMEOUT_MS },
     };
-    session = `/session/${(await send('POST', '/session', { capabilities: { alwaysMatch } })).sessionId}`;
+    const { sessionId, capabilities } = await send('POST', '/session', { capabilities: { alwaysMatch } });
+    session = `/session/${sessionId}`;
+    version = `WebKitGTK/${capabilities.browserVersion}`;
   } catch (error) {
     stop();
     throw error;
@@ -84,8 +91,13 @@ export async function launchWebKit(binary) {
     evaluate,
     waitForFunction: (holds) => until(holds, () => evaluate(holds)),
     close: () => goto('about:blank'),
+    bringToFront() {},
     on() {},
     setDefaultTimeout() {},
   };
-  return { newPage: async () => page, close: () => send('DELETE', session).finally(stop) };
+  return {
+    newPage: async () => page,
+    version: async () => version,
+    close: () => send('DELETE', session).finally(stop),
+  };
 }
