@@ -3,7 +3,7 @@
 fn main() {
     println!("cargo:rerun-if-changed=src/ukernel");
     let mut build = cc::Build::new();
-    let sources = ["gemm", "few_columns", "depthwise", "winograd", "blocks", "attention"]
+    let sources = ["gemm", "few_columns", "sparse", "depthwise", "winograd", "blocks", "attention"]
         .map(|name| format!("src/ukernel/{name}.c"));
     build.files(sources).opt_level(2).debug(false);
     build.flag("-ffreestanding").flag("-ffp-contract=off").flag("-fno-strict-aliasing");

@@ -1,10 +1,11 @@
 //! The layouts in which kernels read weights.
 
 use super::product::panels::{Element, Panels};
+use super::product::pruned;
 use super::scratch::size;
 use crate::ensure;
 use crate::error::Result;
-use crate::memory::MAX_BYTES;
+use crate::memory::{Buffer, MAX_BYTES};
 use bytemuck::cast_slice_mut;
 
 /// How to lay out one weight. It depends on the weight's type and the operator's attributes, never on another input,
@@ -34,6 +35,14 @@ impl Packing {
         };
         ensure!(bytes <= MAX_BYTES, LimitExceeded, "a packed weight would need more than the limit of 2 GiB of memory");
         Ok(bytes)
+    }
+
+    /// Adds to a filled pack what its values call for. That is worth its time only for a pack that is kept.
+    pub fn complete(&self, packed: Buffer) -> Result<Buffer> {
+        match self {
+            Packing::Panels(panels) => pruned::with_terms(panels, packed),
+            _ => Ok(packed),
+        }
     }
 
     /// Writes every byte of `packed`.

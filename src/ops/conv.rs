@@ -60,6 +60,7 @@ impl Conv {
             if self.layout == FilterLayout::Hwio { (outputs, 1) } else { (1, height * width * depth) };
         // Runs of floats need no padding, so one pack serves every dilation.
         let run_taps = if conversion.kind == DataKind::Floats { height * width } else { geometry.run_taps() };
+        let few_columns = Panels::has_few_columns(conversion.arithmetic, depth, outputs / groups);
         let panels = Panels {
             element: Element::of(filter),
             arithmetic: conversion.arithmetic,
@@ -68,7 +69,8 @@ impl Conv {
             runs: Extent { len: height * width / run_taps, stride: run_taps * depth * depth_stride },
             depth: Extent { len: run_taps * depth, stride: depth_stride },
             columns: Extent { len: outputs / groups, stride: column_stride },
-            few_columns: Panels::has_few_columns(conversion.arithmetic, depth, outputs / groups),
+            few_columns,
+            may_be_pruned: conversion.kind == DataKind::Floats && [height, width, groups] == [1; 3] && !few_columns,
         };
         if geometry.is_pointwise() && !matches!(conversion.kind, DataKind::Dynamic { .. }) {
             geometry = Geometry { groups, ..Geometry::matrix(x.shape[0] * geometry.pixels(), geometry.channels) };

@@ -85,7 +85,8 @@ impl Storage {
         let mut pack = Buffer::new(packing.bytes()?)?;
         let made = self.deferred.as_ref().map(|deferred| deferred.get(false)).transpose()?;
         packing.fill(&made.as_deref().unwrap_or(self).bytes, &mut pack);
-        let pack = Rc::new(pack);
+        drop(made);
+        let pack = Rc::new(packing.complete(pack)?);
         self.packs.borrow_mut().push((*packing, pack.clone()));
         Ok(pack)
     }

@@ -45,6 +45,7 @@ impl TransposeConv {
             depth: Extent { len: channels, stride: 1 },
             columns: Extent { len: outputs, stride: column_stride },
             few_columns: Panels::has_few_columns(Arithmetic::Float, channels, outputs),
+            may_be_pruned: false,
         };
         (
             Geometry { input: self.size, channels, groups: 1, size: [height, width], window_axes: self.window_axes },

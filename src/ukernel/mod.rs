@@ -1,5 +1,5 @@
-//! The innermost tiles of GEMM, GEMV, attention, and Winograd's and depthwise convolution. They are C; the wrappers
-//! here check every extent once, so that no tile reads or writes outside a slice.
+//! The innermost tiles of GEMM, GEMV, sparse products, attention, and Winograd's and depthwise convolution. They are
+//! C; the wrappers here check every extent once, so that no tile reads or writes outside a slice.
 #![allow(unsafe_code)]
 
 mod attention;
@@ -9,6 +9,7 @@ mod epilogue;
 mod gemm;
 mod machine;
 mod offsets;
+mod sparse;
 mod sys;
 mod winograd;
 
@@ -19,5 +20,6 @@ pub use epilogue::{Destination, ROUNDER, Store, TileEpilogue};
 pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, Weights};
 pub use machine::{Arithmetic, Dot, Machine};
 pub use offsets::{Offsets, ROW_SLACK};
+pub use sparse::{MIN_SPARSE_DEPTH, SLICE, SparseData, SparseWeights, Term, term};
 pub use sys::{PANEL, Run};
 pub use winograd::{MAX_PATCHES, Winograd};

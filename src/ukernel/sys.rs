@@ -85,6 +85,17 @@ structs! {
         to: Destination = at(14, 0),
     }
 
+    #[size(at(18, 16))]
+    struct Sparse {
+        blocks: *const u8 = at(0, 0),
+        rows: usize = at(1, 0),
+        depth: usize = at(2, 0),
+        terms: *const [u16; 3] = at(3, 0),
+        starts: *const u32 = at(4, 0),
+        starts_per_slice: usize = at(5, 0),
+        to: Destination = at(6, 0),
+    }
+
     #[size(at(29, 16))]
     struct Winograd {
         image: *const u8 = at(0, 0),
@@ -161,6 +172,9 @@ unsafe extern "C" {
     pub fn whippet_gemm_few_columns(call: &Gemm);
     pub fn whippet_gemm_pairs(call: &Gemm);
     pub fn whippet_gemv_pairs(call: &Gemm);
+
+    pub fn whippet_sparse_blocks(data: *const u8, offsets: *const u32, rows: usize, depth: usize, to: *mut u8) -> bool;
+    pub fn whippet_sparse(call: &Sparse);
 
     pub fn whippet_winograd_float(call: &Winograd);
     pub fn whippet_winograd_pairs(call: &Winograd);

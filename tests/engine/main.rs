@@ -23,6 +23,7 @@ mod patches;
 mod patterns;
 mod plan;
 mod products;
+mod pruned;
 mod reduce;
 mod rewrites;
 mod search;

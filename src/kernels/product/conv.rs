@@ -6,7 +6,7 @@
 use super::conversion::{Conversion, DataKind, DataQuant};
 use super::geometry::Geometry;
 use super::panels::{Panels, run_bytes};
-use super::{Operands, ROW_MULTIPLE, first_part};
+use super::{Operands, ROW_MULTIPLE, first_part, pruned};
 use crate::error::Result;
 use crate::kernels::copy::fill_bytes;
 use crate::kernels::scratch::{self, size};
@@ -34,6 +34,7 @@ scratch::parts! {
         row_terms,
         row_scales,
         widened,
+        transposed,
     }
 }
 
@@ -85,6 +86,7 @@ impl Convolution {
             row_terms: table,
             row_scales: table,
             widened: conversion.arithmetic.widened_bytes(panels.panel_bytes()),
+            transposed: pruned::scratch(&panels, geometry.pixels().min(BLOCK_ROWS)),
         };
         scratch::check(scratch.total())?;
 
@@ -114,13 +116,13 @@ impl Convolution {
     }
 
     /// Cuts the output into tasks: by rows, which share the weights, unless the weights are the larger part.
-    fn grid<'o>(&self, out: MatrixMut<'o>, element_bytes: usize) -> Grid<'o> {
+    fn grid<'o>(&self, out: MatrixMut<'o>, element_bytes: usize, is_pruned: bool) -> Grid<'o> {
         let Geometry { groups, channels, size: taps, .. } = self.geometry;
         let rows = out.rows();
         let columns = self.columns();
         let threads = pool::threads();
         let tasks = pool::tasks_for(super::work(rows.max(4), columns, channels / groups * taps[0] * taps[1]));
-        let converts = !self.conversion.is_identity();
+        let converts = is_pruned || !self.conversion.is_identity();
         if groups == 1 && columns >= 2 * rows && !(converts && rows >= 4 * ROW_MULTIPLE * threads) {
             let most =
                 if converts { columns.div_ceil(COLUMNS_FOR_A_CONVERSION).next_multiple_of(threads) } else { tasks };
@@ -135,7 +137,8 @@ impl Convolution {
 
     pub fn run(&self, data: &[u8], operands: &Operands, batches: &Batches, out: &mut [u8], scratch: &mut [u8]) {
         let element_bytes = operands.tile.store.width();
-        let grid = self.grid(MatrixMut::new(out, self.columns() * element_bytes), element_bytes);
+        let is_pruned = pruned::weights(&self.panels, operands.weights, 0).is_some();
+        let grid = self.grid(MatrixMut::new(out, self.columns() * element_bytes), element_bytes, is_pruned);
         pool::for_cells(grid, scratch, self.scratch.total(), &|pixel, byte, mut cell, scratch| {
             let mut task = Task::new(self, operands, [pixel, byte / element_bytes], cell.stride(), scratch);
             task.run(data, batches, pixel, &mut cell);
@@ -170,6 +173,7 @@ struct Task<'a> {
     row_terms: &'a mut [i32],
     row_scales: &'a mut [f32],
     widened: &'a mut [u8],
+    transposed: &'a mut [u8],
 }
 
 impl<'a> Task<'a> {
@@ -196,6 +200,7 @@ impl<'a> Task<'a> {
             row_terms: cast_slice_mut(parts.row_terms),
             row_scales: cast_slice_mut(parts.row_scales),
             widened: parts.widened,
+            transposed: parts.transposed,
         }
     }
 
@@ -305,6 +310,11 @@ impl<'a> Task<'a> {
                     .then_some(self.row_scales),
                 ..Destination::new(&self.out_rows, tile, [self.next_pixel, column], out.stride())
             };
+            if let Some(sparse) = pruned::weights(panels, weights, self.first_column)
+                && let Some(rows) = pruned::data(panels, data, &self.data_rows, self.transposed)
+            {
+                return rows.multiply(sparse, to, out);
+            }
             Gemm {
                 data,
                 data_rows: &self.data_rows,

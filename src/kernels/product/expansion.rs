@@ -3,10 +3,11 @@
 use super::Operands;
 use super::conversion::{Conversion, DataKind};
 use super::panels::Panels;
+use super::pruned;
 use super::strip::{Pixel, Strip};
 use crate::kernels::scratch::{self, size};
 use crate::memory::MatrixMut;
-use crate::ukernel::{Destination, Gemm, Offsets, PANEL, ROW_SLACK, Run};
+use crate::ukernel::{Destination, Gemm, Offsets, PANEL, ROW_SLACK, Run, SparseData};
 use bytemuck::cast_slice_mut;
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ scratch::parts! {
         plane_rows,
         row_terms,
         widened,
+        transposed,
     }
 }
 
@@ -37,6 +39,7 @@ impl Expansion {
             plane_rows: Offsets::bytes(pixels),
             row_terms: Offsets::bytes(pixels),
             widened: conversion.arithmetic.widened_bytes(panels.panel_bytes()),
+            transposed: pruned::scratch(&panels, pixels),
         };
         Expansion { conversion, panels, scratch }
     }
@@ -72,8 +75,11 @@ impl Expansion {
                 *term = conversion.sum(&data[start as usize..][..pixel_bytes]);
             }
         }
+        let panels = &self.panels;
+        let sparse_data = pruned::weights(panels, operands.weights, 0)
+            .and_then(|_| pruned::data(panels, data, &data_rows, parts.transposed));
         let widened = parts.widened;
-        StripExpansion { panels: &self.panels, strip, operands, data, data_rows, plane_rows, row_terms, widened }
+        StripExpansion { panels, strip, operands, data, sparse_data, data_rows, plane_rows, row_terms, widened }
     }
 }
 
@@ -82,6 +88,7 @@ pub struct StripExpansion<'a> {
     strip: &'a Strip<'a>,
     operands: &'a Operands<'a>,
     data: &'a [u8],
+    sparse_data: Option<SparseData<'a>>,
     data_rows: Offsets<'a>,
     plane_rows: Offsets<'a>,
     row_terms: &'a [i32],
@@ -94,15 +101,19 @@ impl StripExpansion<'_> {
         let Operands { weights, tile, sweep, .. } = self.operands;
         let mut out = MatrixMut::new(plane, 1);
         let to = Destination::new(&self.plane_rows, tile, [0, channels.start], out.stride());
-        Gemm {
-            data: self.data,
-            data_rows: &self.data_rows,
-            runs: &[Run::WHOLE],
-            steps: self.panels.depth.len.div_ceil(self.panels.arithmetic.values_per_step()),
-            weights: self.panels.weights(weights, 0, channels.start),
-            to: Destination { row_terms: self.row_terms, ..to },
+        let mut block = out.part(0..out.rows(), 0..4 * channels.len().next_multiple_of(PANEL));
+        match self.sparse_data.as_ref().zip(pruned::weights(self.panels, weights, channels.start)) {
+            Some((data, weights)) => data.multiply(weights, to, &mut block),
+            None => Gemm {
+                data: self.data,
+                data_rows: &self.data_rows,
+                runs: &[Run::WHOLE],
+                steps: self.panels.depth.len.div_ceil(self.panels.arithmetic.values_per_step()),
+                weights: self.panels.weights(weights, 0, channels.start),
+                to: Destination { row_terms: self.row_terms, ..to },
+            }
+            .run(&mut block, self.widened),
         }
-        .run(&mut out.part(0..out.rows(), 0..4 * channels.len().next_multiple_of(PANEL)), self.widened);
         if let Some(sweep) = sweep {
             // One long sweep, padding and all, is quicker than one for each row.
             sweep(0, channels.start, &mut out);

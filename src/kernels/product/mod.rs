@@ -10,6 +10,7 @@ mod expansion;
 pub mod gemv;
 pub mod geometry;
 pub mod panels;
+pub mod pruned;
 mod strip;
 pub mod transpose_conv;
 pub mod winograd;

@@ -59,6 +59,8 @@ pub struct Panels {
     pub columns: Extent,
     /// Whether each four steps hold a vector for each column instead: see `has_few_columns`.
     pub few_columns: bool,
+    /// Whether it is one matrix of floats in one run, whose pack may go on with what `pruned` adds.
+    pub may_be_pruned: bool,
 }
 
 const SUMS_BYTES: usize = 4 * PANEL;
@@ -79,6 +81,7 @@ impl Panels {
             depth,
             columns,
             few_columns: Panels::has_few_columns(arithmetic, depth.len, columns.len),
+            may_be_pruned: false,
         }
     }
 
