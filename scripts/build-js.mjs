@@ -70,12 +70,31 @@ const buildsBeside = {
     })),
 };
 
-/** In a partial build, plain SIMD stands in for relaxed, or else a module that throws. */
-const builds = virtual('build', /^#build\//, (specifier) => {
-  const name = specifier.slice('#build/'.length);
-  const file = built(name, 'index.js') ?? built(name.replace('relaxed', 'simd'), 'index.js');
-  if (file) return `export { default } from ${importable(file)};`;
-  return `throw new Error('${specifier} was left out of this build'); export default null;`;
+/**
+ * A plugin that gives each build the module that `source` makes from its name and one of its files. In a partial build,
+ * plain SIMD stands in for relaxed, or else a module that throws.
+ */
+const buildsFrom = (own, source) =>
+  virtual('build', /^#build\//, (specifier) => {
+    const name = specifier.slice('#build/'.length);
+    const file = built(name, own) ?? built(name.replace('relaxed', 'simd'), own);
+    return file
+      ? source(name, file)
+      : `throw new Error('${specifier} was left out of this build'); export default null;`;
+  });
+
+const builds = buildsFrom('index.js', (_, file) => `export { default } from ${importable(file)};`);
+
+/** The first file that was seen with each text. Builds that differ only in their instructions have the same glue. */
+const glueFiles = new Map();
+
+/** For a model's worker, which has the glue and asks its page for the wasm. */
+const buildsOfPage = buildsFrom('whippet.js', (name, file) => {
+  const text = fs.readFileSync(file, 'utf8');
+  if (!glueFiles.has(text)) glueFiles.set(text, file);
+  return `import * as bindings from ${importable(glueFiles.get(text))};
+    import { askForBuild } from './js/worker/page.js';
+    export default { bindings, packed: askForBuild('${name}') };`;
 });
 
 const glue = virtual('glue', /^#glue$/, () => {
@@ -96,10 +115,27 @@ async function buildModules() {
   });
   // Other bundlers may copy the rest as they are, so those import nothing.
   const entryPoints = Object.fromEntries(Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]));
-  const engines = await build({ ...options, entryPoints, plugins: [builds, glueText] });
+  const hostText = await buildHost();
+  const host = virtual('host', /^#build\/host-text$/, () => `export default ${JSON.stringify(hostText)};`);
+  entryPoints['internal/host-text'] = '#build/host-text';
+  const engines = await build({ ...options, entryPoints, plugins: [host, builds, glueText] });
   await build({ ...COMMON, entryPoints: ['js/engine/worker.ts'], outfile: 'dist/internal/whippet-worker.js' });
   await buildGpuDriver(entries.metafile.outputs['dist/lite.js'].exports.filter((name) => name.endsWith('Error')));
   return { ...entries.metafile.outputs, ...engines.metafile.outputs };
+}
+
+/** Writes the script of a model's worker, and gives its text. */
+async function buildHost() {
+  const { outputFiles } = await build({
+    ...COMMON,
+    entryPoints: ['js/worker/host.ts'],
+    minify: true,
+    define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
+    plugins: [buildsOfPage, glue, glueText],
+    write: false,
+  });
+  write('internal/whippet-host.js', outputFiles[0].text);
+  return outputFiles[0].text;
 }
 
 /** The GPU's driver with its build, as a function of the error classes, which must be those of the page's entry. */
@@ -174,7 +210,8 @@ async function buildOrtFiles() {
   const folder = path.join(root, 'whippet-ort', 'dist');
   const put = (file, contents) => fs.writeFileSync(path.join(folder, file), contents);
   fs.rmSync(folder, { recursive: true, force: true });
-  for (const name of [...Object.keys(BUILDS).filter((own) => own !== 'gpu'), 'gpu-driver', 'whippet-worker']) {
+  const scripts = ['gpu-driver', 'whippet-worker', 'whippet-host', 'host-text'];
+  for (const name of [...Object.keys(BUILDS).filter((own) => own !== 'gpu'), ...scripts]) {
     fs.cpSync(path.join(root, 'dist', 'internal', `${name}.js`), path.join(folder, 'internal', `${name}.js`));
   }
   const text = await scriptOf('js/ort/script.ts');

@@ -4,12 +4,24 @@ import { bytesOf, copyOut, elementCount, type DType, type TypedArray } from '../
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import { isAbandonment } from '../engine/pool.js';
-import type { RawModel } from '../engine/wasm.js';
-import type { ModelFiles } from '../model/files.js';
+import type { RawConversion, RawModel } from '../engine/wasm.js';
+import { ModelFile } from '../model/file.js';
+import type { Files } from '../model/files.js';
+import { checkImage, imageInputOf } from '../model/images.js';
 import { checkInput, checkShape } from '../model/inputs.js';
 import { parseModel, type ParseOptions } from '../model/parse.js';
+import { bytesOfPicture, readingPicture } from '../model/pictures.js';
 import { arrange, nameOutputs, readSignatures, signaturesByKey, type EngineSignature } from '../model/signatures.js';
-import type { GpuRunOptions, Model, Output, ProfileStep, RunOptions, Signature, TensorInfo } from '../model/types.js';
+import type {
+  GpuRunOptions,
+  InputData,
+  Model,
+  Output,
+  ProfileStep,
+  RunOptions,
+  Signature,
+  TensorInfo,
+} from '../model/types.js';
 import { Residents } from './residents.js';
 
 export interface CpuRunOptions extends RunOptions {
@@ -23,7 +35,7 @@ export interface CpuRunOptions extends RunOptions {
 const LEAST_KEPT = 1024;
 
 /** The engine and its workers start while the file arrives. */
-export async function loadOnCpu(files: ModelFiles, options: ParseOptions): Promise<CpuModel> {
+export async function loadOnCpu(files: Files, options: ParseOptions): Promise<CpuModel> {
   const starting = loadEngine().then(async (engine) => ({
     engine,
     threads: await engine.pool.reserve(options.threads),
@@ -98,7 +110,7 @@ export class CpuModel implements Model {
     const { tensors } = signature;
     const claimed = this.#residents.claim(signature.inputs, tensors.inputs, values);
     const checked = signature.inputs.map((info, index) => {
-      if (!claimed[index]) return checkInput(info, values[index]);
+      if (!claimed[index]) return readInput(info, values[index]);
       checkShape(info, claimed[index].shape, elementCount(claimed[index].shape));
       return undefined;
     });
@@ -110,16 +122,19 @@ export class CpuModel implements Model {
       return new Uint32Array(memory.buffer, address, rank);
     };
     this.#residents.arrange(claimed, tensors.inputs);
-    checked.forEach((input, index) => {
+    const fill = (input: ReadInput | undefined, index: number) => {
       if (!input) return;
-      const { data, shape } = input;
+      const { data, shape, conversion } = input;
       mailbox(shape.length).set(shape);
+      if (conversion)
+        return raw.image(tensors.inputs[index]!, shape.length, ModelFile.viewOf(bytesOf(data)), conversion);
       const address = raw.input(tensors.inputs[index]!, shape.length);
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
-    });
+    };
     const wanted = options?.wanted;
     raw.leave_out(wanted ? unwantedTensors(signature, wanted) : []);
     try {
+      checked.forEach(fill);
       if (!profile) raw.run(signature.index);
       else for (const step of raw.profile(signature.index)) profile.push(step);
     } catch (error) {
@@ -167,6 +182,20 @@ export class CpuModel implements Model {
     if (!this.#raw) throw new DisposedError('the model was disposed');
     return this.#raw;
   }
+}
+
+interface ReadInput {
+  data: InputData;
+  shape: number[];
+  /** If there is one, `data` holds a picture's bytes. */
+  conversion?: RawConversion;
+}
+
+function readInput(info: TensorInfo, input: unknown): ReadInput {
+  const imageInput = imageInputOf(input);
+  if (!imageInput) return checkInput(info, input);
+  const { label, picture, shape, conversion } = checkImage(info, imageInput);
+  return { data: readingPicture(label, () => bytesOfPicture(picture)), shape, conversion };
 }
 
 /** Whether an input could take it. A small one is quicker to copy. */

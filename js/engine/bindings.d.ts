@@ -61,6 +61,8 @@ export interface RawPort {
     quantization: Option<RawQuantization>;
     // The name of a file that is packed in the model.
     labels: Option<String>;
+    // Of bytes from 0 to 255.
+    normalization: Option<RawNormalization>;
 }
 
 // One step of a run.
@@ -112,6 +114,10 @@ export class RawModel {
     address(): number;
     carry(output: number, input: number): void;
     describe(): RawSignature[];
+    /**
+     * Fills an input from RGBA bytes.
+     */
+    image(tensor: number, rank: number, pixels: RawFile, conversion: RawConversion): void;
     /**
      * Gives the address at which to write the values.
      */
@@ -189,6 +195,15 @@ export interface Host {
     abandonCall(): never;
 }
 
+export interface RawConversion {
+    readonly x: RawPlacement;
+    readonly y: RawPlacement;
+    readonly channels: number;
+    readonly isPlanar: boolean;
+    readonly scale: readonly number[];
+    readonly offset: readonly number[];
+}
+
 export interface RawDispatch {
     shader: usize;
     parameters: Vec<u32>;
@@ -207,6 +222,18 @@ export interface RawFile {
     readonly size: number;
     read(at: number, into: Uint8Array): void;
     discard(start: number, end: number): void;
+}
+
+export interface RawNormalization {
+    mean: Vec<f32>;
+    std: Vec<f32>;
+}
+
+export interface RawPlacement {
+    readonly source: number;
+    readonly target: number;
+    readonly start: number;
+    readonly length: number;
 }
 
 export interface RawQuantization {

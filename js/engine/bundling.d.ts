@@ -3,6 +3,12 @@ declare module '#build/*' {
   export default build;
 }
 
+/** The script of a model's worker. */
+declare module '#build/host-text' {
+  const text: string;
+  export default text;
+}
+
 /** wasm-bindgen's glue for the builds without threads. */
 declare module '#glue' {
   export const bindings: import('./wasm.js').Bindings;

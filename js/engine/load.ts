@@ -81,7 +81,7 @@ export async function startBuild(
   { bindings, packed }: Build,
   shared: WebAssembly.Memory | string,
 ): Promise<Engine> {
-  const module = await compile(packed);
+  const module = await compile(await packed);
   const { memory } = await bindings.default({
     module_or_path: module,
     memory: typeof shared === 'string' ? undefined : shared,

@@ -12,6 +12,9 @@ export type Bindings = typeof import('./bindings.js') & {
 /** One build of the engine, as scripts/build-wasm.mjs writes it. */
 export interface Build {
   bindings: Bindings;
-  /** The module, gzipped, in base64. As JS it needs nothing of a bundler, and a gzipping host sends no more bytes. */
-  packed: string;
+  /**
+   * The module, gzipped, in base64. As JS it needs nothing of a bundler, and a gzipping host sends no more bytes.
+   * A model's worker has to ask its page for it.
+   */
+  packed: string | Promise<string>;
 }

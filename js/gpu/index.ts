@@ -1,7 +1,7 @@
 // Loads a model onto a GPU. The entries reach this through import.ts.
 import { InvalidInputError } from '../engine/errors.js';
 import { kindOf } from '../engine/shown.js';
-import type { ModelFiles } from '../model/files.js';
+import type { Files } from '../model/files.js';
 import { memoryLimitOf } from '../model/options.js';
 import { parseModel, type ParseOptions } from '../model/parse.js';
 import { readSignatures } from '../model/signatures.js';
@@ -9,12 +9,12 @@ import type { Model } from '../model/types.js';
 import { expectHardware, Gpu, requestDevice } from './device.js';
 import { GpuModel } from './model.js';
 import { Programs } from './programs.js';
-import { loadGpuBuild } from './wasm.js';
+import { importGpuBuild, loadGpuBuild } from './wasm.js';
 
-export { requestDevice };
+export { importGpuBuild, requestDevice };
 
 /** With the device `'auto'`, a software adapter is refused, and so is a model that may fail at another shape. */
-export async function loadOnGpu(files: ModelFiles, options: ParseOptions): Promise<Model> {
+export async function loadOnGpu(files: Files, options: ParseOptions): Promise<Model> {
   const given = options.gpuDevice as GPUDevice | undefined;
   const isChoice = options.device === 'auto';
   if (given !== undefined && kindOf(given) !== 'GPUDevice') {

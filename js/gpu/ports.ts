@@ -3,8 +3,9 @@ import { ARRAYS, bytesOf, elementCount } from '../engine/dtype.js';
 import { InvalidInputError } from '../engine/errors.js';
 import { checkInput, checkShape } from '../model/inputs.js';
 import { kindOf } from '../engine/shown.js';
+import { checkImage, imageInputOf } from '../model/images.js';
 import type { TensorInfo } from '../model/types.js';
-import { drawImage, isImage, readImage, type Image } from './images.js';
+import { drawImage, readImage } from './images.js';
 import { inWords, type Job } from './job.js';
 import type { Port } from './port.js';
 
@@ -19,9 +20,16 @@ export const portBytes = ({ dtype, shape }: Port): number => elementCount(shape)
 
 /** Checks an input as far as that can be done without a program. */
 export function feedOf(info: TensorInfo, input: unknown): Feed {
-  const bare = isImage(input) ? { image: input } : { data: input };
-  const fields = (kindOf(input) === 'Object' ? input : bare) as Image & { data?: unknown; shape?: ArrayLike<number> };
-  if (fields.image === undefined && kindOf(fields.data) !== 'GPUBuffer') {
+  const imageInput = imageInputOf(input);
+  if (imageInput) {
+    const image = checkImage(info, imageInput);
+    return { shape: image.shape, isForeign: true, fill: (job, port) => readImage(job, port, image) };
+  }
+  const fields = (kindOf(input) === 'Object' ? input : { data: input }) as {
+    data?: unknown;
+    shape?: ArrayLike<number>;
+  };
+  if (kindOf(fields.data) !== 'GPUBuffer') {
     const { data, shape } = checkInput(info, input);
     return { shape, isForeign: false, fill: (job, port) => writeBytes(job, port, data) };
   }
@@ -30,7 +38,6 @@ export function feedOf(info: TensorInfo, input: unknown): Feed {
   }
   const given = Array.from(fields.shape ?? info.shape);
   const fill = (job: Job, port: Port) => {
-    if (fields.image !== undefined) return readImage(job, port, fields);
     const source = fields.data as GPUBuffer;
     job.encoder.copyBufferToBuffer(source, 0, port.buffer, 0, checkBuffer(source, port, 'COPY_SRC'));
   };
@@ -80,6 +87,6 @@ export function deliver(job: Job, port: Port, target: unknown): void {
     const buffer = target as GPUBuffer;
     job.encoder.copyBufferToBuffer(port.buffer, 0, buffer, 0, checkBuffer(buffer, port, 'COPY_DST'));
   } else {
-    drawImage(job, port, kindOf(target) === 'Object' ? (target as Image) : { image: target });
+    drawImage(job, port, kindOf(target) === 'Object' ? (target as { image: unknown }) : { image: target });
   }
 }

@@ -6,6 +6,12 @@ const MAX_FILE_BYTES = 2 ** 32 - 1;
 /** A file is held in chunks, so that each can be freed as soon as the engine has its weights. */
 const CHUNK_BYTES = 1 << 20;
 
+/** A file on its way to another thread. */
+export interface FileParts {
+  size: number;
+  chunks: ArrayBuffer[];
+}
+
 export class ModelFile implements RawFile {
   size = 0;
   readonly #chunks: Uint8Array<ArrayBuffer>[] = [];
@@ -18,7 +24,7 @@ export class ModelFile implements RawFile {
     return file;
   }
 
-  /** The bytes where they are. They must not change until the model has loaded. */
+  /** The bytes where they are. They must not change while the engine reads them. */
   static viewOf(bytes: Uint8Array): ModelFile {
     const file = new ModelFile();
     file.#ownsChunks = false;
@@ -27,6 +33,17 @@ export class ModelFile implements RawFile {
       file.#chunks.push(bytes.subarray(at, at + CHUNK_BYTES) as Uint8Array<ArrayBuffer>);
     }
     return file;
+  }
+
+  static of({ size, chunks }: FileParts): ModelFile {
+    const file = new ModelFile();
+    file.size = size;
+    for (const chunk of chunks) file.#chunks.push(new Uint8Array(chunk));
+    return file;
+  }
+
+  parts(): FileParts {
+    return { size: this.size, chunks: this.#chunks.map(({ buffer }) => buffer) };
   }
 
   append(bytes: Uint8Array): void {

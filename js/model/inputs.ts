@@ -41,7 +41,8 @@ export function checkShape(info: TensorInfo, given: unknown, count: number): num
   return shape;
 }
 
-const listOf = (given: unknown): number[] => ((given as number[] | null)?.length ? Array.from(given as number[]) : []);
+export const listOf = (given: unknown): number[] =>
+  (given as number[] | null)?.length ? Array.from(given as number[]) : [];
 
 function inferShape(info: TensorInfo, count: number): number[] {
   if (info.anyRank && count !== 1) throw refusal(info, 'of any shape, so it needs one: pass { data, shape }');

@@ -10,7 +10,7 @@ export function memoryLimitOf({ memoryLimit = Infinity }: LoadOptions): number {
   throw new InvalidInputError(`memoryLimit must be a number of bytes, but is ${shown(memoryLimit)}`);
 }
 
-function checkChoice(name: string, value: unknown, choices: string[]): void {
+export function checkChoice(name: string, value: unknown, choices: string[]): void {
   if (value !== undefined && !choices.includes(value as string)) {
     throw new InvalidInputError(`${name} must be one of ${choices.join(', ')}, but is ${shown(value)}`);
   }
@@ -31,6 +31,11 @@ export function checkLoadOptions(options: LoadOptions): void {
   const { device, precision, shapes, entry, onProgress, signal } = options;
   checkChoice('device', device, ['cpu', 'webgpu', 'auto']);
   checkChoice('precision', precision, ['f32', 'f16']);
+  for (const name of ['worker', 'cache'] as const) {
+    if (typeof (options[name] ?? false) === 'boolean') continue;
+    throw new InvalidInputError(`${name} must be true or false, but is ${shown(options[name])}`);
+  }
+  if (options.worker && options.gpuDevice) throw new InvalidInputError('a gpuDevice cannot be shared with a worker');
   memoryLimitOf(options);
   checkShapes(shapes);
   if (entry !== undefined && typeof entry !== 'string') {

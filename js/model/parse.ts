@@ -1,7 +1,7 @@
 // Has the engine read a model's structure, and gives it all that it needs before a device takes it.
 import { InvalidInputError } from '../engine/errors.js';
 import type { Bindings, RawParsedModel, RawPort, RawSignature } from '../engine/wasm.js';
-import type { ModelFiles } from './files.js';
+import type { Files } from './files.js';
 import { readLabels, type Labels } from './labels.js';
 import { memoryLimitOf } from './options.js';
 import { quoted } from './signatures.js';
@@ -18,7 +18,7 @@ export interface Parsed {
   labels: Labels;
 }
 
-export async function parseModel(bindings: Bindings, files: ModelFiles, options: ParseOptions): Promise<Parsed> {
+export async function parseModel(bindings: Bindings, files: Files, options: ParseOptions): Promise<Parsed> {
   const file = await files.main;
   options.signal?.throwIfAborted();
   const raw = bindings.RawParsedModel.parse(file, memoryLimitOf(options));

@@ -7,17 +7,19 @@ import { importNode } from '../engine/spawn.js';
 import { ModelFile } from './file.js';
 import type { LoadOptions, ModelSource } from './types.js';
 
+export type Fetch = (url: string, options: { signal?: AbortSignal }) => Promise<Response>;
+
 export type ReadOptions = Pick<LoadOptions, 'signal' | 'onProgress'>;
 
 /** As much as a file system reads at its full speed. */
 const PATH_READ_BYTES = 1 << 20;
 
 /** Bytes that the caller has in memory are copied before this returns. */
-export async function readFile(source: ModelSource | ModelFile, options: ReadOptions): Promise<ModelFile> {
+export async function readFile(source: ModelSource | ModelFile, options: ReadOptions, get?: Fetch): Promise<ModelFile> {
   options.signal?.throwIfAborted();
   if (source instanceof ModelFile) return source;
   const bytes = bytesIn(source);
-  const file = bytes ? ModelFile.copyOf(bytes) : await download(source, options);
+  const file = bytes ? ModelFile.copyOf(bytes) : await download(source, options, get);
   options.onProgress?.({ loaded: file.size, total: file.size });
   return file;
 }
@@ -33,7 +35,11 @@ export function bytesIn(source: unknown): Uint8Array | undefined {
 /** Whether it names a file on Node's file system. */
 export const isPath = (place: string): boolean => isNode() && !/^(https?|data|blob):/i.test(place);
 
-async function download(source: ModelSource, options: ReadOptions): Promise<ModelFile> {
+async function download(
+  source: ModelSource,
+  options: ReadOptions,
+  get: Fetch | undefined = globalThis.fetch,
+): Promise<ModelFile> {
   const { signal } = options;
   // The classes themselves may be missing, as in a worklet, or be those of another realm.
   const kind = kindOf(source);
@@ -45,8 +51,8 @@ async function download(source: ModelSource, options: ReadOptions): Promise<Mode
   }
   const place = String(source);
   if (isPath(place)) return readPath(place, signal);
-  if (!globalThis.fetch) throw new InvalidInputError(`there is no fetch here to read ${place}: pass the model's bytes`);
-  return receive(await reading(place, signal, fetch(place, { signal })), options);
+  if (!get) throw new InvalidInputError(`there is no fetch here to read ${place}: pass the model's bytes`);
+  return receive(await reading(place, signal, get(place, { signal })), options);
 }
 
 function reading<T>(place: string, signal: AbortSignal | undefined, step: Promise<T>): Promise<T> {

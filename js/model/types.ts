@@ -22,6 +22,10 @@ export interface LoadOptions {
   entry?: string;
   /** The files in which a model keeps weights, by the paths that it gives them. By default, those beside the model. */
   externalData?: readonly (string | { path: string; data: ModelSource })[];
+  /** Loads and runs the model in a worker of its own. */
+  worker?: boolean;
+  /** Keeps the files that it downloads in the browser's Cache Storage. */
+  cache?: boolean;
   /** Called as the file arrives. `total` is undefined while it is not known. */
   onProgress?: (progress: { loaded: number; total: number | undefined }) => void;
   /** Makes the load reject with the signal's reason. */
@@ -41,6 +45,8 @@ export interface TensorInfo {
   readonly quantization?: { readonly scale: number; readonly zeroPoint: number };
   /** The names of an output's classes, if the model's metadata packs them. */
   readonly labels?: readonly string[];
+  /** @internal How the model's metadata normalizes an image. It is not enumerable. */
+  readonly normalization?: Pick<ImageOptions, 'mean' | 'std'>;
 }
 
 export interface Signature {
@@ -55,21 +61,60 @@ type GpuDevice = { readonly queue: object; readonly limits: object };
 type GpuBuffer = { readonly size: number; readonly mapState: string };
 type GpuTexture = { readonly width: number; readonly format: string };
 
-/** A `GPUTexture`, a `VideoFrame`, a video, an `ImageBitmap`, `ImageData`, an image or a canvas. */
-type Picture = { readonly width: number } | { readonly displayWidth: number };
+/** RGBA bytes, row by row. */
+export interface Pixels {
+  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly width: number;
+  readonly height: number;
+}
 
-/** `range` holds the tensor's values for a color of 0 and of 1. */
-type Ranged<T> = { image: T; range?: readonly [number, number] };
+/** A video, a `VideoFrame`, an image, a canvas, an `ImageBitmap` or `ImageData`; on a GPU, a `GPUTexture` too. */
+export type Picture = Pixels | { readonly width: number; readonly height: number } | { readonly displayWidth: number };
 
-/** The shape may be left out if the length of the data decides it. Buffers and images are for a model on a GPU. */
+export interface ImageOptions {
+  /** `'contain'` adds black bars, and `'cover'` crops. The default is `'stretch'`. */
+  fit?: 'stretch' | 'contain' | 'cover';
+  /** The values for a color of 0 and of 1. By default, the model's metadata decides. */
+  range?: readonly [number, number];
+  /** In place of `range`: a color from 0 to 1 gives `(color - mean) / std`. One number, or one for each channel. */
+  mean?: number | readonly number[];
+  std?: number | readonly number[];
+  /** By default, the shape decides. */
+  layout?: 'nhwc' | 'nchw';
+}
+
+export interface ImageInput extends ImageOptions {
+  image: Picture;
+  /** For an input with dynamic dimensions, which otherwise follow the picture's. */
+  shape?: readonly number[];
+}
+
+/** The shape may be left out if the length of the data decides it. Buffers are for a model on a GPU. */
 export type Input =
-  | InputData
-  | GpuBuffer
-  | Picture
-  | (({ data: InputData | GpuBuffer } | Ranged<Picture>) & { shape?: readonly number[] });
+  InputData | GpuBuffer | { data: InputData | GpuBuffer; shape?: readonly number[] } | Picture | ImageInput;
+
+type Point = { x: number; y: number };
+type Box = Point & { width: number; height: number };
+
+/** From fractions of an input's width and height, 0 to 1, to pixels of the picture that filled it. */
+export interface PictureMap {
+  point(point: Point): Point;
+  box(box: Box): Box;
+}
+
+export interface MaskOptions extends Pick<ImageOptions, 'layout'> {
+  /** The input's `fit`, which is undone. The canvas must then have the picture's proportions. */
+  fit?: ImageOptions['fit'];
+  /** The stored values that are drawn clear and opaque. */
+  range?: readonly [number, number];
+  /** Which channel to draw, if there are several. */
+  channel?: number;
+  /** Red, green and blue, from 0 to 255. The default is white. */
+  color?: readonly [number, number, number];
+}
 
 /** A `GPUBuffer` to copy an output to, or a `GPUTexture` to draw it over. */
-export type Target = GpuBuffer | GpuTexture | Ranged<GpuTexture>;
+export type Target = GpuBuffer | GpuTexture | ({ image: GpuTexture } & Pick<ImageOptions, 'range' | 'layout'>);
 
 /** `Data` is the caller's word for what the model gives. An output of 64-bit integers needs another than the default. */
 export interface Output<Data extends TypedArray = NumberArray> {

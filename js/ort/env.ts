@@ -1,4 +1,4 @@
-// ONNX Runtime's global settings. A session reads `wasm.numThreads` and `webgpu.device`; the rest only tune ORT.
+// ONNX Runtime's global settings. A session reads `wasm.numThreads`, `wasm.proxy` and `webgpu.device`; the rest only tune ORT.
 import type { Global } from './globals.js';
 
 export declare namespace Env {
@@ -17,6 +17,7 @@ export declare namespace Env {
     initTimeout?: number;
     wasmPaths?: WasmPrefixOrFilePaths;
     wasmBinary?: ArrayBufferLike | Uint8Array;
+    /** Makes a new session on the CPU run in a worker of its own. */
     proxy?: boolean;
   }
 

@@ -1,11 +1,13 @@
 // A session's model, on the device that suits it.
 import { DisposedError, InvalidInputError, LimitExceededError, UnsupportedError } from '../engine/errors.js';
 import { kindOf, shown } from '../engine/shown.js';
-import { CpuModel, loadOnCpu } from '../cpu/model.js';
+import { CpuModel, loadOnCpu, type CpuRunOptions } from '../cpu/model.js';
 import { importGpuDriver } from '../gpu/import.js';
 import { ModelFiles } from '../model/files.js';
 import type { ParseOptions } from '../model/parse.js';
 import type { Input, Model, ModelSource, PlacedOutput, Target } from '../model/types.js';
+import { loadInWorker } from '../worker/load.js';
+import { canStartWorker } from '../worker/start.js';
 import { env } from './env.js';
 import type { SessionOptions, WebGpuExecutionProviderOption } from './options.js';
 
@@ -13,7 +15,7 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 
 export class Handler {
   /** Loads the model on the CPU. It is kept while a new shape may yet prove too much for the GPU. */
-  private fallBack: (() => Promise<CpuModel>) | undefined;
+  private fallBack: (() => Promise<Model>) | undefined;
   private moving: Promise<void> | undefined;
   private isDisposed = false;
 
@@ -26,7 +28,8 @@ export class Handler {
     const settings = settingsOf(options);
     const provider = gpuProviderOf(options);
     const files = new ModelFiles(source, options);
-    const onCpu = () => loadOnCpu(files, settings);
+    const load = env.wasm.proxy && canStartWorker() ? loadInWorker : loadOnCpu;
+    const onCpu = () => load(files, settings);
     if (!provider) return new Handler(await onCpu());
     try {
       const handler = new Handler(await loadOnGpu(files, settings, provider));
@@ -42,6 +45,7 @@ export class Handler {
   run(inputs: Input[], wanted?: number[], into: (Target | undefined)[] = []): PlacedOutput[] | Promise<PlacedOutput[]> {
     const { model } = this;
     if (model instanceof CpuModel) return model.runNow(inputs, { wanted, keeps: true });
+    if (model.device === 'cpu') return model.run(inputs, { wanted } as CpuRunOptions);
     return model.run(inputs, { into }).then(
       (outputs) => wanted?.map((index) => outputs[index]!) ?? outputs,
       async (error: unknown) => {
@@ -60,7 +64,7 @@ export class Handler {
     this.model.dispose();
   }
 
-  private async moveToCpu(load: () => Promise<CpuModel>, obstacle: string): Promise<void> {
+  private async moveToCpu(load: () => Promise<Model>, obstacle: string): Promise<void> {
     const model = await load();
     this.model.dispose();
     this.model = model;

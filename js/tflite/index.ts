@@ -7,8 +7,8 @@ import { hasSimd, sharedMemoryObstacle } from '../engine/features.js';
 import { kindOf } from '../engine/shown.js';
 import { loadOnCpu, type CpuModel } from '../cpu/model.js';
 import { ModelFiles } from '../model/files.js';
+import { fromHalf, toHalf } from '../model/half.js';
 import type { Input, ModelSource, Output, ProfileStep, TensorInfo } from '../model/types.js';
-import { fromHalf, toHalf } from './half.js';
 
 export * from '../engine/errors.js';
 

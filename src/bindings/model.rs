@@ -1,11 +1,13 @@
 //! A model on the CPU.
 
 use super::host::now_ms;
-use super::parsed::{RawParsedModel, describe};
+use super::image::RawConversion;
+use super::parsed::{RawFile, RawParsedModel, describe};
 use super::record::{ToJs, record};
 use super::threads::{abandoned, address_of};
 use crate::error::Result;
 use crate::memory::Buffer;
+use crate::model::File;
 use crate::session::Session;
 use crate::tensor::{MAX_RANK, Shape};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -68,6 +70,12 @@ impl RawModel {
     /// Gives the address at which to write the values.
     pub fn input(&mut self, tensor: usize, rank: usize) -> Result<usize> {
         Ok(self.session.input(tensor, &cast_slice(&self.mailbox)[..rank])?.as_ptr().addr())
+    }
+
+    /// Fills an input from RGBA bytes.
+    pub fn image(&mut self, tensor: usize, rank: usize, pixels: &RawFile, conversion: &RawConversion) -> Result<()> {
+        let conversion = conversion.to(self.session.model().tensors[tensor].ty.dtype);
+        self.session.image(tensor, &cast_slice(&self.mailbox)[..rank], &conversion, &|at, into| pixels.read(at, into))
     }
 
     /// Gives the address of the values.

@@ -50,6 +50,11 @@ record! {
         zero_point: i32,
     }
 
+    struct RawNormalization {
+        mean: Vec<f32>,
+        std: Vec<f32>,
+    }
+
     /// An input or an output.
     struct RawPort {
         name: String,
@@ -61,6 +66,8 @@ record! {
         quantization: Option<RawQuantization>,
         /// The name of a file that is packed in the model.
         labels: Option<String>,
+        /// Of bytes from 0 to 255.
+        normalization: Option<RawNormalization>,
     }
 
     struct RawSignature {
@@ -76,6 +83,7 @@ record! {
 pub(super) fn describe(model: &Model) -> JsValue {
     let describe_port = |port: &Port| {
         let def = &model.tensors[port.tensor];
+        let normalization = port.normalization.as_ref();
         RawPort {
             name: port.name.as_ref().unwrap_or(&def.name).clone(),
             tensor: port.tensor,
@@ -84,6 +92,7 @@ pub(super) fn describe(model: &Model) -> JsValue {
             axis_names: def.axis_names.clone(),
             quantization: def.quant().map(|quant| RawQuantization { scale: quant.scale, zero_point: quant.zero_point }),
             labels: port.labels.clone(),
+            normalization: normalization.map(|own| RawNormalization { mean: own.mean.clone(), std: own.std.clone() }),
         }
     };
     let signatures = model.signatures.iter().map(|signature| RawSignature {

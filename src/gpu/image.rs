@@ -5,6 +5,7 @@ use super::shader::{Access, Operand, Shader, wgsl};
 use super::{FAULT, Place};
 use crate::ensure;
 use crate::error::Result;
+use crate::kernels::integer;
 use crate::tensor::{DType, TensorType};
 
 /// What a shader sees in a texture.
@@ -46,9 +47,10 @@ pub fn reader(dtype: DType, texels: Texels) -> Result<String> {
         Texels::External => ("texture_external".into(), ""),
         _ => (format!("texture_2d<{}>", texels.scalar()), ", 0"),
     };
+    let [min, max] = integer::range(if dtype.size() > 4 { DType::I32 } else { dtype });
     let value = match (texels.scalar(), tensor.format.is_float()) {
         ("f32", true) => "v * p.scale + p.offset",
-        ("f32", false) => "Value(round(v * p.scale + p.offset))",
+        ("f32", false) => &format!("clamp(Value(round(v * p.scale + p.offset)), Value({min}), Value({max}))"),
         _ => "Value(v)",
     };
     shader

@@ -13,6 +13,7 @@ pub mod fft;
 pub mod fixed_point;
 pub mod fold;
 pub mod heap;
+pub mod image;
 pub mod integer;
 pub mod lookup;
 pub mod math;

@@ -54,6 +54,13 @@ pub struct Port {
     pub tensor: usize,
     /// The name of the file of labels that the model's metadata gives for it.
     pub labels: Option<String>,
+    pub normalization: Option<Normalization>,
+}
+
+/// By the model's metadata, an input takes `(byte - mean) / std`. Each has a value for every channel, or one for all.
+pub struct Normalization {
+    pub mean: Vec<f32>,
+    pub std: Vec<f32>,
 }
 
 impl Model {
@@ -95,7 +102,7 @@ impl Model {
     /// Adds the first signature.
     pub fn set_main(&mut self, subgraph: usize) -> Result<()> {
         let main = self.subgraph(subgraph)?;
-        let port = |&tensor: &usize| Port { name: None, tensor, labels: None };
+        let port = |&tensor: &usize| Port { name: None, tensor, labels: None, normalization: None };
         let [inputs, outputs] = [&main.inputs, &main.outputs].map(|tensors| tensors.iter().map(port).collect());
         self.signatures.push(Signature { key: String::new(), subgraph, inputs, outputs });
         Ok(())

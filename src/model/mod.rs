@@ -9,7 +9,7 @@ mod node;
 mod tensor;
 
 pub use file::{File, FileRange, Reader};
-pub use ir::{Fetch, MAX_PORTS, MAX_TENSORS, Model, Port, Signature, Subgraph, check_count};
+pub use ir::{Fetch, MAX_PORTS, MAX_TENSORS, Model, Normalization, Port, Signature, Subgraph, check_count};
 pub use link::MAX_DEPTH;
 pub use lowering::Lowering;
 pub use missing::Missing;

@@ -7,6 +7,7 @@ use super::segment::Context;
 use super::slots::Memory;
 use super::specialize::fold_constants;
 use crate::error::{Error, Result};
+use crate::kernels::image::Conversion;
 use crate::memory::{Budget, Charge, WorkMeter};
 use crate::model::{Declared, Model};
 use crate::pool;
@@ -91,6 +92,22 @@ impl Session {
         pool::set_threads(self.threads);
         pool::wake_workers();
         self.budget.enforce(|| self.memory.slots[tensor].prepare(ty))
+    }
+
+    /// Fills one of the inputs of the next run from a picture, whose bytes `read` copies.
+    pub fn image(
+        &mut self,
+        tensor: usize,
+        dims: &[usize],
+        conversion: &Conversion,
+        read: &dyn Fn(usize, &mut [u8]),
+    ) -> Result<()> {
+        self.input(tensor, dims)?;
+        let Memory { slots, image_scratch, has_changed_state, .. } = &mut self.memory;
+        *has_changed_state = false;
+        self.budget.enforce(|| image_scratch.grow_to(conversion.scratch_bytes()))?;
+        conversion.run(read, slots[tensor].storage.bytes_mut(), image_scratch);
+        Ok(())
     }
 
     /// Makes an output of the last run an input of the next, without copying it.

@@ -24,6 +24,7 @@ pub struct Memory {
     pub cuts: Option<Rc<Cuts>>,
     /// For each tensor, the node that writes it.
     pub writers: Vec<Option<u32>>,
+    pub image_scratch: Buffer,
     arena: Buffer,
     /// The most of it that a segment has needed since the last `shrink_arena`.
     arena_needed: usize,
@@ -65,6 +66,7 @@ impl Memory {
             slots: model.tensors.iter().map(|_| Slot::default()).collect(),
             segments: model.nodes.iter().map(|_| Cache::default()).collect(),
             has_changed_state: false,
+            image_scratch: Buffer::default(),
             arena: Buffer::default(),
             arena_needed: 0,
         }

@@ -35,6 +35,8 @@ tables! {
     subgraph_metadata: NAME DESCRIPTION INPUT_TENSOR_METADATA OUTPUT_TENSOR_METADATA;
     tensor_metadata: NAME DESCRIPTION DIMENSION_NAMES CONTENT PROCESS_UNITS STATS ASSOCIATED_FILES;
     associated_file: NAME DESCRIPTION TYPE;
+    process_unit: OPTIONS_TYPE OPTIONS;
+    normalization_options: MEAN STD;
 }
 
 /// Where a node's options are.

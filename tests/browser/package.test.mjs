@@ -93,6 +93,11 @@ const project = installPackage({
       import { runOrt } from './ort.js';
       const inWorker = () => ${firstMessage("new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })")};
       globalThis.result = runBoth().then(async (page) => ({ page, worker: await inWorker(), ort: await runOrt() }));`,
+    'offloaded.html': html('./offloaded.js'),
+    'offloaded.js': `import { loadModel } from 'whippet-ml/lite';
+      import { runLite } from './lite.js';
+      const inWorker = (source, options) => loadModel(source, { ...options, worker: true, cache: true });
+      globalThis.result = runLite(undefined, inWorker).catch(({ code, message }) => ({ code, message }));`,
     'worker.js': `import { runLite } from './lite.js'; runLite().catch(String).then(postMessage);`,
     'page.js': `import { runBoth } from './both.js'; globalThis.result = runBoth();`,
     'page.html': html('./page.js'),
@@ -154,14 +159,15 @@ const customLogger = { ...vite.createLogger('silent'), warn: (text) => viteWarni
 customLogger.warnOnce = customLogger.error = customLogger.warn;
 
 const withEsbuild = (options) => async (outdir) => {
-  const entryPoints = ['main.js', 'worker.js'];
+  const entryPoints = ['main.js', 'worker.js', 'offloaded.js'];
   const { warnings } = await esbuild.build({ absWorkingDir: project, entryPoints, outdir, bundle: true, ...options });
   assert.deepEqual(warnings, []);
   fs.writeFileSync(path.join(outdir, 'index.html'), html('main.js'));
+  fs.writeFileSync(path.join(outdir, 'offloaded.html'), html('offloaded.js'));
 };
 
 const withVite = (version) => async (outDir) => {
-  const rollupOptions = { input: ['index.html', 'extras.html'].map((page) => inProject(page)) };
+  const rollupOptions = { input: ['index.html', 'extras.html', 'offloaded.html'].map((page) => inProject(page)) };
   const build = { outDir, rollupOptions, chunkSizeWarningLimit: Infinity };
   await version.build({ root: project, customLogger, logLevel: 'warn', build });
   assert.deepEqual(
@@ -175,10 +181,16 @@ const BUNDLERS = {
   vite: withVite(vite),
   'vite-7': withVite(vite7),
   async webpack(folder) {
-    const config = { context: project, entry: './main.js', mode: 'production', output: { path: folder } };
+    const entry = { main: './main.js', offloaded: './offloaded.js' };
+    const config = { context: project, entry, mode: 'production', output: { path: folder } };
     const stats = await promisify(webpack)({ ...config, performance: false });
     assert.ok(!stats.hasErrors() && !stats.hasWarnings(), stats.toString());
-    fs.writeFileSync(path.join(folder, 'index.html'), html('main.js').replace('type="module"', 'defer'));
+    for (const [page, script] of [
+      ['index.html', 'main.js'],
+      ['offloaded.html', 'offloaded.js'],
+    ]) {
+      fs.writeFileSync(path.join(folder, page), html(script).replace('type="module"', 'defer'));
+    }
   },
   esbuild: withEsbuild({ format: 'esm', minify: true }),
   'esbuild-split': withEsbuild({ format: 'esm', splitting: true }),
@@ -196,7 +208,7 @@ async function withParcel(folder) {
   const config = ['--config', path.join(root, 'node_modules/@parcel/config-default/index.json')];
   await promisify(execFile)(
     path.join(root, 'node_modules/.bin/parcel'),
-    ['build', 'page.html', ...options, ...config],
+    ['build', 'page.html', 'offloaded.html', ...options, ...config],
     { cwd: project },
   );
 }
@@ -252,6 +264,21 @@ for (const browserName of ENGINES) {
       assertBoth((await open('page.html', { folder: await bundled('parcel') })).result, 2);
     });
 
+    for (const name of [...Object.keys(BUNDLERS), 'parcel']) {
+      test(`${name}, with threads, in the model's own worker`, async () => {
+        const csp = ['vite', 'webpack'].includes(name) ? STRICT : {};
+        const options = { folder: await bundled(name), headers: { ...ISOLATED, ...csp } };
+        assertLite((await open('offloaded.html', options)).result, 2);
+      });
+    }
+
+    test("esbuild emits no script for a model's worker either, so a strict CSP is named as the cause", async () => {
+      const options = { folder: await bundled('esbuild'), headers: STRICT, mayLog: true };
+      const { result } = await open('offloaded.html', options);
+      assert.equal(result.code, 'UNSUPPORTED');
+      assert.match(result.message, /blob: in worker-src/);
+    });
+
     test("Vite's copies of the builds serve a service worker, and the GPU's driver throws the entry's errors", async () => {
       const [inService, refusal] = (await open('extras.html', { folder: await bundled('vite'), mayLog: true })).result;
       assertLite(inService, 1);
@@ -283,13 +310,16 @@ for (const browserName of ENGINES) {
           root: project,
           customLogger,
           server: options,
-          optimizeDeps: { entries: 'index.html' },
+          optimizeDeps: { entries: ['index.html', 'offloaded.html'] },
         })
       ).listen();
       t.after(() => server.close());
       const { result, logged } = await visitPage(server.resolvedUrls.local[0]);
       assertPageAndWorker(result, 2);
       assertOrt(result.ort);
+      const offloaded = await visitPage(`${server.resolvedUrls.local[0]}offloaded.html`);
+      assertLite(offloaded.result, 2);
+      logged.push(...offloaded.logged);
       assert.deepEqual([...logged.filter((line) => !line.startsWith('[vite] connect')), ...viteWarnings.splice(0)], []);
     });
 
@@ -361,10 +391,12 @@ for (const browserName of ENGINES) {
       const pages = {
         '/tag.html': html('global.js', '<script src="/node_modules/onnxruntime-web/dist/ort.min.js"></script>'),
         '/global.js': run,
+        '/proxy.html': html('proxy.js', '<script src="/node_modules/onnxruntime-web/dist/ort.min.js"></script>'),
+        '/proxy.js': `ort.env.wasm.proxy = true; ${run}`,
         '/module.html': html('module.js'),
         '/module.js': `import ort from '${DIST}/ort.js'; ${run}`,
       };
-      for (const page of ['tag.html', 'module.html']) {
+      for (const page of ['tag.html', 'proxy.html', 'module.html']) {
         const { result, requests } = await open(page, { pages, headers: { ...ISOLATED, ...STRICT } });
         assertOrt(result);
         const files = [...new Set(requests)].filter((file) => file.startsWith('/node_modules/'));

@@ -42,11 +42,14 @@ const GIVEN = `declare const model: import('whippet-ml/lite').Model;
   declare const pixels: Float32Array, sound: Float32Array, ids: Int32Array, mask: Int32Array;
   declare const core: Awaited<ReturnType<typeof import('whippet-ml/core').createCore>>;
   declare const image: number, filter: number, bias: number, result: number;
+  declare const video: HTMLVideoElement, canvas: HTMLCanvasElement;
   declare class AudioWorkletProcessor {}
   declare function registerProcessor(name: string, processor: unknown): void;`;
 
 test("the manual's examples compile in strict TypeScript", () => {
-  const examples = [...PAGES, 'docs/lite.md'].flatMap((page) => captures(read(page), /^```(?:js|ts)\n(.*?)^```/gms));
+  const examples = [...PAGES, 'docs/lite.md', 'docs/images.md'].flatMap((page) =>
+    captures(read(page), /^```(?:js|ts)\n(.*?)^```/gms),
+  );
   const files = Object.fromEntries([['given.d.ts', GIVEN], ...examples.map((text, at) => [`example-${at}.mts`, text])]);
   for (const [file, text] of Object.entries(files)) fs.writeFileSync(path.join(project, file), text);
   const options = ['--strict', '--noEmit', '--skipLibCheck', '--target', 'es2022', '--module', 'node16'];

@@ -28,6 +28,8 @@ const JS_LAYERS = [
   ['engine'],
   ['kernels', 'model'],
   ['cpu', 'gpu'],
+  ['device'],
+  ['worker'],
   ['core', 'tfjs', 'lite', 'tflite', 'ort'],
   ['worklet'],
 ];

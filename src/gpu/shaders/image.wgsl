@@ -1,16 +1,27 @@
 // What reading and drawing an image share. A texture's value is a tensor's `(value - offset) / scale`.
-struct Image { size: vec2i, channels: i32, target_size: vec2i, scale: f32, offset: f32 }
+// What is read covers `extent` pixels of what is written, from `start`.
+struct Image { scale: vec4f, offset: vec4f, size: vec2i, start: vec2i, extent: vec2i, channels: i32, is_planar: i32 }
 @group(0) @binding(0) var<uniform> p: Image;
 
-// Pixel `pixel` of `size`, from an image of `source_size`. Integers take the nearest pixel; floats blend four.
-fn resampled(pixel: vec2i, size: vec2i, source_size: vec2i) -> Texel {
-  if (all(size == source_size)) { return texel(pixel); }
-  let center = (vec2f(pixel) + 0.5) * vec2f(source_size) / vec2f(size);
-  if (!BLENDS) { return texel(min(vec2i(center), source_size - 1)); }
-  let position = clamp(center - 0.5, vec2f(), vec2f(source_size - 1));
-  let low = vec2i(position);
-  let high = min(low + 1, source_size - 1);
-  let top = mix(vec4f(texel(low)), vec4f(texel(vec2(high.x, low.y))), fract(position.x));
-  let bottom = mix(vec4f(texel(vec2(low.x, high.y))), vec4f(texel(high)), fract(position.x));
-  return Texel(mix(top, bottom, fract(position.y)));
+// A pixel of what is written. Integers take the nearest pixel; floats are filtered as in src/kernels/image.rs.
+fn resampled(written: vec2i, source_size: vec2i) -> Texel {
+  let pixel = written - p.start;
+  if (any(pixel < vec2(0)) || any(pixel >= p.extent)) { return Texel(); }
+  if (all(p.extent == source_size)) { return texel(pixel); }
+  let middle = (vec2f(pixel) + 0.5) * vec2f(source_size) / vec2f(p.extent);
+  if (!BLENDS) { return texel(min(vec2i(middle), source_size - 1)); }
+  let center = middle - 0.5;
+  let radius = max(vec2f(source_size) / vec2f(p.extent), vec2(1));
+  let first = max(vec2i(floor(center - radius)) + 1, vec2(0));
+  let end = min(vec2i(ceil(center + radius)), source_size);
+  var sum = vec4f();
+  var total = 0.0;
+  for (var y = first.y; y < end.y; y++) {
+    for (var x = first.x; x < end.x; x++) {
+      let weights = 1 - abs(vec2f(vec2(x, y)) - center) / radius;
+      sum += weights.x * weights.y * vec4f(texel(vec2(x, y)));
+      total += weights.x * weights.y;
+    }
+  }
+  return Texel(sum / total);
 }

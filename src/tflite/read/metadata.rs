@@ -1,15 +1,21 @@
-//! Finds which packed file holds the labels of each output. JS unpacks it.
+//! Reads how each input is normalized, and which packed file holds the labels of each output. JS unpacks that.
 
 use super::parser::Parser;
 use crate::error::Result;
+use crate::model::Normalization;
 use crate::tflite::flatbuffer::Table;
-use crate::tflite::schema::{associated_file, metadata, model, model_metadata, subgraph_metadata, tensor_metadata};
+use crate::tflite::schema::{
+    associated_file, metadata, model, model_metadata, normalization_options, process_unit, subgraph_metadata,
+    tensor_metadata,
+};
 
 /// The kinds of associated file that name the indices along an axis, and a tensor's values.
 const LABELS: [u8; 2] = [2, 3];
+/// The tag of such options in a process unit.
+const NORMALIZATION: u8 = 1;
 
 impl Parser<'_> {
-    pub(super) fn label_files(&mut self) -> Result<()> {
+    pub(super) fn metadata(&mut self) -> Result<()> {
         for entry in self.root.tables(model::METADATA)? {
             let entry = entry?;
             if entry.text(metadata::NAME)? != "TFLITE_METADATA" {
@@ -27,7 +33,25 @@ impl Parser<'_> {
                     }
                 }
             }
+            let described = main.tables(subgraph_metadata::INPUT_TENSOR_METADATA)?;
+            for (input, tensor) in self.model.signatures[0].inputs.iter_mut().zip(described) {
+                input.normalization = normalization(tensor?)?;
+            }
         }
         Ok(())
     }
+}
+
+fn normalization(tensor: Table) -> Result<Option<Normalization>> {
+    for unit in tensor.tables(tensor_metadata::PROCESS_UNITS)? {
+        let unit = unit?;
+        if unit.byte(process_unit::OPTIONS_TYPE)? == NORMALIZATION {
+            let options = unit.table(process_unit::OPTIONS)?;
+            // An image has at most four channels.
+            let floats = |bits: Vec<i32>| bits.iter().take(4).map(|&bits| f32::from_bits(bits as u32)).collect();
+            let mean = floats(options.ints(normalization_options::MEAN)?);
+            return Ok(Some(Normalization { mean, std: floats(options.ints(normalization_options::STD)?) }));
+        }
+    }
+    Ok(None)
 }

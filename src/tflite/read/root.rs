@@ -54,7 +54,7 @@ pub fn read(reader: &Rc<Reader>) -> Result<Model> {
     }
     lists::hoist_writes(&mut parser.model)?;
     // Like LiteRT, which never reads the metadata, a model runs however damaged that is.
-    _ = parser.label_files();
+    _ = parser.metadata();
     Ok(parser.model)
 }
 

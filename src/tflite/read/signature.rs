@@ -39,7 +39,7 @@ impl Parser<'_> {
             let Some(position) = positions.take(named_before + 1).last().filter(|_| ports.len() < MAX_PORTS) else {
                 return Ok(None);
             };
-            let port = Port { name: Some(map.text(tensor_map::NAME)?), tensor, labels: None };
+            let port = Port { name: Some(map.text(tensor_map::NAME)?), tensor, labels: None, normalization: None };
             ports.insert(ports.partition_point(|(other, _)| *other <= position), (position, port));
         }
         Ok(Some(ports.into_iter().map(|(_, port)| port).collect()))

@@ -31,6 +31,40 @@ async function seen({ input, ints, modelOf, node, onGpu }, rgba) {
   return all;
 }
 
+/** Runs in the page. Gives each problem's largest difference between the GPU and the CPU. */
+async function differences({ loadModel, onGpu, quantized }) {
+  const { distance, echo, noisy, problems, shapeOf } = await import('/tests/support/images.mjs');
+  const [mean, std] = [
+    [0.4, 0.5, 0.6, 0.7],
+    [0.5, 1, 2, 4],
+  ];
+  const frame = { size: [1280, 720], target: { width: 32, height: 32, channels: 3, fit: 'cover' } };
+  const errors = { floats: [], bytes: [] };
+  for (const [kind, type] of [
+    ['floats', 'float32'],
+    ['bytes', quantized('int8', 1 / 150, 9)],
+  ]) {
+    const bytes = echo(type, [1, -1, -1, -1]);
+    const [gpu, cpu] = await Promise.all([onGpu(bytes), loadModel(bytes, { threads: 1 })]);
+    for (const { size, target } of [...problems(24), frame]) {
+      const { layout, fit, channels } = target;
+      const moments = { mean: mean.slice(0, channels), std: std.slice(0, channels) };
+      const inputs = [{ image: noisy(...size), layout, fit, shape: shapeOf(target), ...moments }];
+      errors[kind].push(distance((await gpu.run(inputs))[0].data, [...cpu.runSync(inputs)[0].data]));
+    }
+    gpu.dispose();
+  }
+  return errors;
+}
+
+/** Runs in the page. */
+async function inWorker({ loadModel, runOnce }, rgba) {
+  const { echo } = await import('/tests/support/images.mjs');
+  const model = await loadModel(echo('uint8', [1, 4, 4, 4]), { device: 'webgpu', worker: true });
+  const bitmap = await createImageBitmap(new ImageData(Uint8ClampedArray.from(rgba), 4));
+  return [model.device, [...(await runOnce(model, [bitmap]))[0].data]];
+}
+
 for (const browser of ['chromium', 'firefox']) {
   describe(browser, { skip: lacksGpu(browser) }, () => {
     const inPage = openPage({}, browser);
@@ -39,6 +73,16 @@ for (const browser of ['chromium', 'firefox']) {
       const all = await inPage(seen, PIXELS);
       assert.equal(Object.keys(all).length, 7);
       for (const [kind, pixels] of Object.entries(all)) assert.deepEqual(pixels, PIXELS, kind);
+    });
+
+    test('a picture fills a tensor as on the CPU, in every layout and fit', async () => {
+      const { floats, bytes } = await inPage(differences);
+      assert.ok(floats.length === 25 && Math.max(...floats) < 4e-4, String(floats));
+      assert.ok(Math.max(...bytes) <= 1, String(bytes));
+    });
+
+    test("a model in a worker takes a picture on the worker's GPU", async () => {
+      assert.deepEqual(await inPage(inWorker, PIXELS), ['webgpu', PIXELS]);
     });
   });
 }

@@ -1,4 +1,4 @@
-// Between numbers and the bits of a float16, which TensorFlow.js has no dtype for.
+// Between numbers and the bits of a float16.
 const INFINITY = 0x7c00;
 
 export function fromHalf(bits: number): number {
