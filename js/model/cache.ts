@@ -10,7 +10,7 @@ const quietly = <T>(work: (store: Cache) => Promise<T>): Promise<T | undefined> 
 /** It is empty if the response does not tell whether the file has changed. */
 function versionOf({ headers }: Response): string {
   const marks = ['ETag', 'Last-Modified', 'Content-Length'].map((name) => headers.get(name));
-  return marks[0] || marks[1] ? marks.join(' ') : '';
+  return marks[0] || marks[1] ? JSON.stringify(marks) : '';
 }
 
 /** For one load. A model and its external weights must be of one version, so they are used and replaced together. */

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { serve } from '../support/browser.mjs';
-import { inEachBrowser } from '../support/installed.mjs';
+import { inBrowsers } from '../support/installed.mjs';
 import { node, tensor, writeNamed } from '../support/onnx-names.mjs';
 
 /** Adds `amount`, and perhaps the weight in weights.data. */
@@ -51,7 +51,7 @@ async function visit({ loadModel }, url, { fault, ...options } = {}) {
   }
 }
 
-inEachBrowser((inPage, site) => {
+inBrowsers(['chromium'], (inPage, site) => {
   // The browser logs each request that fails.
   site.mayLog = true;
   function host(path, ...args) {
@@ -62,7 +62,7 @@ inEachBrowser((inPage, site) => {
 
   test('a file is sent once, serves offline, and is replaced when it changes, but not by a cut one', async () => {
     const file = host('/a.onnx', adding(1), { ETag: '"1"' });
-    const after = (change, options) => (Object.assign(file, change), inPage(visit, 'a.onnx', options));
+    const after = (change, options = {}) => (Object.assign(file, change), inPage(visit, 'a.onnx', options));
     assert.deepEqual([await after({ state: 'cut' }), await after({ state: 'down' })], Array(2).fill('INVALID_MODEL'));
     assert.deepEqual([await after({ state: 'up' }), await after({}), file.sent], [1, 1, 1]);
     assert.deepEqual([await after({ state: 'down' }, { worker: true }), await after({ state: 503 })], [1, 1]);

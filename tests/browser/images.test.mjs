@@ -6,8 +6,8 @@ import { test } from 'node:test';
 import { PNG } from 'pngjs';
 import { photoFile } from '../../scripts/build-demo.mjs';
 import { pythonWithPip, reasonToSkip, root } from '../../scripts/toolchain.mjs';
-import { serve } from '../support/browser.mjs';
-import { inEachBrowser } from '../support/installed.mjs';
+import { ENGINES, serve } from '../support/browser.mjs';
+import { inBrowsers } from '../support/installed.mjs';
 
 const SELFIE = path.join(root, 'node_modules/@mediapipe/selfie_segmentation/selfie_segmentation.tflite');
 
@@ -112,10 +112,11 @@ async function segment({ loadModel, drawMask }, points) {
   const [model] = await Promise.all([loadModel('/selfie.tflite', { threads: 1 }), photo.decode()]);
   const canvas = new OffscreenCanvas(photo.width, photo.height);
   drawMask(canvas, (await model.run([photo]))[0]);
-  return points.map(([x, y]) => canvas.getContext('2d').getImageData(x, y, 1, 1).data[3]);
+  const { data } = canvas.getContext('2d').getImageData(0, 0, photo.width, photo.height);
+  return points.map(([x, y]) => data[4 * (y * photo.width + x) + 3]);
 }
 
-inEachBrowser((inPage, site) => {
+inBrowsers(ENGINES, (inPage, site) => {
   test('every kind of picture gives the same values, and is read before the call returns', async () => {
     const errors = await inPage(everyKind);
     assert.ok(Object.keys(errors).length >= 12);

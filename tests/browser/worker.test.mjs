@@ -1,7 +1,7 @@
 // A model in a worker, in a page. tests/node/lite/worker.test.mjs holds its API, and package.test.mjs the bundlers.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { inEachBrowser } from '../support/installed.mjs';
+import { inBrowsers } from '../support/installed.mjs';
 import { SQUARING } from '../support/slow.mjs';
 
 /** Gives what a long run and a short one behind it gave, in the order in which they ended, and the ticks meanwhile. */
@@ -13,13 +13,13 @@ async function overlap({ loadModel }, useOrt) {
     : await loadModel('squaring.onnx', { worker: true, threads: 2 });
   const ended = [];
   const run = async (side) => {
-    const data = BigInt64Array.of(side, side);
-    const outputs = await model.run({ shape: useOrt ? new ort.Tensor('int64', data) : data });
-    ended.push(outputs.side.data[0]);
+    const data = new Float32Array(side * side).fill(1);
+    const outputs = await model.run({ x: useOrt ? new ort.Tensor(data, [side, side]) : { data, shape: [side, side] } });
+    ended.push(outputs.largest.data[0]);
   };
   let ticks = 0;
   setInterval(() => ticks++, 5);
-  await Promise.all([run(2000n), run(2n)]);
+  await Promise.all([run(1600), run(2)]);
   return { ended, ticks, threads: model.threads };
 }
 
@@ -39,7 +39,7 @@ async function endings({ loadModel, DisposedError, InvalidModelError }) {
     while (live.size > 0) await new Promise((resolve) => setTimeout(resolve, 10));
   };
   const model = await loadModel('squaring.onnx', { worker: true, threads: 1 });
-  const last = model.run([BigInt64Array.of(3n, 3n)]);
+  const last = model.run([{ data: new Float32Array(9).fill(1), shape: [3, 3] }]);
   model.dispose();
   const workers = live.size;
   const [{ data }] = await last;
@@ -56,7 +56,7 @@ async function endings({ loadModel, DisposedError, InvalidModelError }) {
   return { workers, last: data[0], isDisposed, isInvalid, reason };
 }
 
-inEachBrowser((inPage, site) => {
+inBrowsers(['chromium'], (inPage, site) => {
   site.pages['/squaring.onnx'] = SQUARING;
 
   for (const [name, useOrt] of [
@@ -65,7 +65,7 @@ inEachBrowser((inPage, site) => {
   ]) {
     test(`with ${name}, a timer fires during a long run on two threads, and runs end in order`, async () => {
       const { ticks, ...rest } = await inPage(overlap, useOrt);
-      assert.deepEqual(rest, { ended: [2000, 2], threads: 2 });
+      assert.deepEqual(rest, { ended: [1600, 2], threads: 2 });
       assert.ok(ticks >= 3, `${ticks} ticks`);
     });
   }

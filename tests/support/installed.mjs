@@ -1,21 +1,21 @@
-// Runs functions in a fresh page of each browser, beside the package as it is installed from its tarball.
+// Runs functions in a fresh page of a browser, beside the package as it is installed from its tarball.
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { after, before, describe } from 'node:test';
 import { root } from '../../scripts/toolchain.mjs';
-import { ENGINES, ISOLATED, lacks, launch, retryStalls, serve, visit } from './browser.mjs';
+import { ISOLATED, lacks, launch, retryStalls, serve, visit } from './browser.mjs';
 import { installPackage } from './package.mjs';
 
 const DIST = '/node_modules/whippet-ml/dist';
 
 /**
- * Calls `define(inPage, site)` for each browser. `inPage(work, ...args)` calls `work` with the exports of
+ * Calls `define(inPage, site)` for each of the browsers. `inPage(work, ...args)` calls `work` with the exports of
  * whippet-ml/lite and of images.mjs, and then the arguments. All pages have one origin. `site.pages` holds what it
  * serves, as for `serve`.
  */
-export function inEachBrowser(define) {
+export function inBrowsers(names, define) {
   const project = installPackage({ packages: [] });
-  for (const name of ENGINES) {
+  for (const name of names) {
     describe(name, { skip: lacks(name) }, () => {
       const site = { name, pages: {}, mayLog: false };
       let browser, server;

@@ -1,14 +1,9 @@
-// A small file whose run takes as long as its input says.
-import { node, tensor, writeNamed } from './onnx-names.mjs';
+// A small file whose run takes as long as its input is large.
+import { node, writeNamed } from './onnx-names.mjs';
 
-/** Squares a matrix of ones of the given shape, and gives the largest element, which is its side. */
+/** Squares a matrix, and gives the largest element. For a matrix of ones, that is its side. */
 export const SQUARING = writeNamed({
-  inputs: { shape: ['int64', 2] },
-  weights: { one: tensor('float32', [1, 1], [1]) },
-  nodes: [
-    node('Expand', 'one shape', 'ones'),
-    node('MatMul', 'ones ones', 'square'),
-    node('ReduceMax', 'square', 'side'),
-  ],
-  outputs: { side: ['float32'] },
+  inputs: { x: ['float32', 'side', 'side'] },
+  nodes: [node('MatMul', 'x x', 'square'), node('ReduceMax', 'square', 'largest')],
+  outputs: { largest: ['float32'] },
 });

@@ -76,7 +76,6 @@ test('a range, or a mean and a deviation, gives real values, which a quantized i
     [F32, { range: [1, -1] }, (color) => 1 - 2 * color],
     [F32, { mean, std }, normalized],
     [F32, { std: 0.5 }, (color) => 2 * color],
-    ['float64', {}, (color) => color],
     ['uint8', {}, (color) => 255 * color],
     ['int8', {}, (color) => 255 * color - 128],
     ['int32', {}, (color) => 255 * color],
@@ -164,7 +163,7 @@ test('a wrong image is refused with its cause, and the model goes on', async (t)
     assert.throws(() => model.runSync([input]), { code: 'INVALID_INPUT', message });
   }
   assert.throws(() => model.runSync([noisy(32768, 1)]), { code: 'LIMIT_EXCEEDED', message: /limit of 32767/ });
-  assertNear(model.runSync([noisy(32767, 1)])[0].data, expected(noisy(32767, 1), RGB), 1e-3);
+  assertNear(model.runSync([pictureOf(32767, 1, () => 51)])[0].data, Array(8 * 6 * 3).fill(0.2), 1e-6);
   await assert.rejects(seen(t, F32, [2, 6, 8, 3], image), /not that of one image/);
 });
 

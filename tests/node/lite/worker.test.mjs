@@ -21,7 +21,6 @@ const both = (t, source, options) =>
   Promise.all([false, true].map((worker) => load(t, source, { ...options, worker })));
 const failureOf = (promise) =>
   promise.then(assert.fail, (error) => [error.constructor, error.name, error.code, error.message]);
-const square = (side) => [BigInt64Array.of(BigInt(side), BigInt(side))];
 const GATHER = made([node('GATHER', [input(F32, [3], [5, 6, 7]), input('int32', [1], [1])], F32)]);
 
 test('it describes itself and runs as one here does, with threads and images, behind a Proxy', async (t) => {
@@ -127,7 +126,7 @@ test('dispose gives the memory back to the system', async () => {
     outputs: { side: [F32] },
   });
   const model = await loadModel(bytes, { worker: true, threads: 2 });
-  assert.deepEqual(valuesOf(await model.run(square(7000))), [[7000]]);
+  assert.deepEqual(valuesOf(await model.run([BigInt64Array.of(7000n, 7000n)])), [[7000]]);
   const held = process.memoryUsage.rss();
   model.dispose();
   const freed = () => held - process.memoryUsage.rss();
@@ -146,10 +145,10 @@ test('with env.wasm.proxy a session leaves the thread free, and gives the output
   t.after(() => delete env.wasm.proxy);
   env.wasm.proxy = true;
   const session = await InferenceSession.create(SQUARING);
-  const feeds = { shape: new Tensor('int64', square(1000)[0]) };
-  const running = session.run(feeds, ['side']);
+  const feeds = { x: new Tensor(new Float32Array(1e6).fill(1), [1000, 1000]) };
+  const running = session.run(feeds, ['largest']);
   assert.equal(await Promise.race([running, new Promise((resolve) => setImmediate(resolve, 'free'))]), 'free');
-  assert.deepEqual([...(await running).side.data], [1000]);
+  assert.deepEqual([...(await running).largest.data], [1000]);
   await session.release();
   await assert.rejects(session.run(feeds), { code: 'DISPOSED' });
 });
