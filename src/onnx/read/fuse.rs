@@ -42,8 +42,16 @@ pub fn fuse(draft: &mut Draft, quantizers: &Quantizers) {
 /// Arithmetic on halves is computed in float32, so a cast to half that feeds nothing else need not round either.
 fn keep_precision(draft: &mut Draft) {
     const ARITHMETIC: [&str; 9] = ["Add", "Conv", "Div", "Gemm", "MatMul", "Mul", "Softmax", "Sub", "Where"];
-    let others = draft.nodes.iter().filter(|node| !ARITHMETIC.contains(&node.name()));
-    let must_round: HashSet<usize> = others.flat_map(DraftNode::reads).chain(draft.outputs.iter().copied()).collect();
+    let mut must_round: HashSet<usize> = draft.outputs.iter().copied().collect();
+    for node in &draft.nodes {
+        match node.name() {
+            // These read no values, or only those of the first input.
+            "Shape" | "Size" => {}
+            "CastLike" => must_round.extend(node.input(0)),
+            name if ARITHMETIC.contains(&name) => {}
+            _ => must_round.extend(node.reads()),
+        }
+    }
     for node in draft.nodes.iter_mut().filter(|node| node.name() == "Cast") {
         let gives_half = node.attributes().is_some_and(|own| own.int("to", 0) == FLOAT16);
         if gives_half && !node.outputs.iter().any(|output| must_round.contains(output)) {
