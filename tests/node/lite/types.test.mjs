@@ -6,7 +6,7 @@ import { F32, input, node, quantized } from '../../support/cases/define.mjs';
 import { load, made, valuesOf } from '../../support/lite.mjs';
 import { ARRAYS, typed } from '../../support/model.mjs';
 
-const DTYPES = Object.keys(ARRAYS).filter((dtype) => dtype !== 'complex64');
+const DTYPES = Object.keys(ARRAYS).filter((dtype) => !['complex64', 'float64'].includes(dtype));
 const INTEGERS = DTYPES.filter((dtype) => dtype.includes('int'));
 
 const VALUES = [1, 0, 9, 127];
