@@ -3,7 +3,7 @@ import { build, transform } from 'esbuild';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import { BUILDS, DECLARATIONS } from './build-wasm.mjs';
+import { BUILDS, DECLARATIONS, EMPTY_WASM } from './build-wasm.mjs';
 import { root, runTool } from './toolchain.mjs';
 
 const ENTRIES = {
@@ -25,7 +25,8 @@ const COMMON = { absWorkingDir: root, bundle: true, target: TARGET, logLevel: 'w
 
 const OUTSIDE_VITE = { 'import.meta.env': 'undefined' };
 
-const EMPTY_WASM = '\0asm\x01\0\0\0';
+/** The names under `#build/` of the builds, and of their ONNX readers. */
+const PACKED = Object.keys(BUILDS).flatMap((name) => [name, `onnx-${name}`]);
 
 function write(file, contents) {
   fs.mkdirSync(path.dirname(path.join(root, 'dist', file)), { recursive: true });
@@ -71,30 +72,34 @@ const buildsBeside = {
 };
 
 /**
- * A plugin that gives each build the module that `source` makes from its name and one of its files. In a partial build,
- * plain SIMD stands in for relaxed, or else a module that throws.
+ * A plugin that gives each build, and each ONNX reader, the module that `source` makes from the build's name and folder.
+ * In a partial build, plain SIMD stands in for relaxed, or else a module that throws.
  */
-const buildsFrom = (own, source) =>
+const buildsFrom = (source) =>
   virtual('build', /^#build\//, (specifier) => {
-    const name = specifier.slice('#build/'.length);
-    const file = built(name, own) ?? built(name.replace('relaxed', 'simd'), own);
-    return file
-      ? source(name, file)
-      : `throw new Error('${specifier} was left out of this build'); export default null;`;
+    const [, prefix, name] = /^#build\/(onnx-)?(.+)/.exec(specifier);
+    const file = built(name, 'index.js') ?? built(name.replace('relaxed', 'simd'), 'index.js');
+    if (file) return source({ name, folder: path.dirname(file), isReader: Boolean(prefix) });
+    return `throw new Error('${specifier} was left out of this build'); export default null;`;
   });
 
-const builds = buildsFrom('index.js', (_, file) => `export { default } from ${importable(file)};`);
+const builds = buildsFrom(
+  ({ folder, isReader }) =>
+    `export { default } from ${importable(path.join(folder, isReader ? 'onnx.js' : 'index.js'))};`,
+);
 
 /** The first file that was seen with each text. Builds that differ only in their instructions have the same glue. */
 const glueFiles = new Map();
 
 /** For a model's worker, which has the glue and asks its page for the wasm. */
-const buildsOfPage = buildsFrom('whippet.js', (name, file) => {
+const buildsOfPage = buildsFrom(({ name, folder, isReader }) => {
+  const header = "import { page } from './js/worker/page.js';";
+  if (isReader) return `${header} export default { packed: page.call('onnxReader', '${name}') };`;
+  const file = path.join(folder, 'whippet.js');
   const text = fs.readFileSync(file, 'utf8');
   if (!glueFiles.has(text)) glueFiles.set(text, file);
-  return `import * as bindings from ${importable(glueFiles.get(text))};
-    import { askForBuild } from './js/worker/page.js';
-    export default { bindings, packed: askForBuild('${name}') };`;
+  return `${header} import * as bindings from ${importable(glueFiles.get(text))};
+    export default { bindings, packed: page.call('build', '${name}') };`;
 });
 
 const glue = virtual('glue', /^#glue$/, () => {
@@ -114,7 +119,7 @@ async function buildModules() {
     plugins: [buildsBeside, glue, glueText],
   });
   // Other bundlers may copy the rest as they are, so those import nothing.
-  const entryPoints = Object.fromEntries(Object.keys(BUILDS).map((name) => [`internal/${name}`, `#build/${name}`]));
+  const entryPoints = Object.fromEntries(PACKED.map((name) => [`internal/${name}`, `#build/${name}`]));
   const hostText = await buildHost();
   const host = virtual('host', /^#build\/host-text$/, () => `export default ${JSON.stringify(hostText)};`);
   entryPoints['internal/host-text'] = '#build/host-text';
@@ -138,7 +143,7 @@ async function buildHost() {
   return outputFiles[0].text;
 }
 
-/** The GPU's driver with its build, as a function of the error classes, which must be those of the page's entry. */
+/** The GPU's driver with its build, as a function of what it must share with the page's entry: errors and imports. */
 async function buildGpuDriver(errorNames) {
   await build({
     ...COMMON,
@@ -151,7 +156,7 @@ async function buildGpuDriver(errorNames) {
     define: { ...OUTSIDE_VITE, 'import.meta.url': 'undefined' },
     plugins: [
       virtual('errors', /\/errors\.js$/, () => `export const { ${errorNames.join(', ')} } = lent;`),
-      virtual('cpu', /\/builds\.js$/, () => 'export const importBuild = undefined;'),
+      virtual('cpu', /\/builds\.js$/, () => 'export const { importBuild, importOnnxReader } = lent;'),
       builds,
       glueText,
     ],
@@ -211,7 +216,7 @@ async function buildOrtFiles() {
   const put = (file, contents) => fs.writeFileSync(path.join(folder, file), contents);
   fs.rmSync(folder, { recursive: true, force: true });
   const scripts = ['gpu-driver', 'whippet-worker', 'whippet-host', 'host-text'];
-  for (const name of [...Object.keys(BUILDS).filter((own) => own !== 'gpu'), ...scripts]) {
+  for (const name of [...PACKED.filter((own) => own !== 'gpu'), ...scripts]) {
     fs.cpSync(path.join(root, 'dist', 'internal', `${name}.js`), path.join(folder, 'internal', `${name}.js`));
   }
   const text = await scriptOf('js/ort/script.ts');

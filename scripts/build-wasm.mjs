@@ -1,10 +1,11 @@
-// Compiles the engine's builds into build/<name>/index.js, each a module that carries its own wasm.
+// Compiles the engine's builds into build/<name>/index.js, each a module that carries its own wasm, and their
+// ONNX readers into onnx.js beside it.
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { gzipSync } from 'node:zlib';
 import {
+  BINDGEN_SOURCES,
   cache,
   cached,
   output,
@@ -49,6 +50,8 @@ async function compile(name, profile) {
   if (threads || profile === 'release') args.push('-Zbuild-std=std,panic_abort');
   // Warnings are for the linter: whoever installs the package need not read that atomics are unstable.
   if (profile === 'release') args.push('--', '-Awarnings');
+  // A function moves to the side module by its name, so none may stand in for another.
+  if (profile === 'release') args.push('-Zmerge-functions=disabled');
   await runAside('cargo', args, {
     env: { ...process.env, RUSTC_BOOTSTRAP: '1', CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f') },
   });
@@ -71,19 +74,35 @@ function removeHooksAndNames(file) {
   return wasmOpt(file, '--remove-exports=heap_*', '--remove-unused-module-elements', names, '--strip-debug');
 }
 
+/** Neighbours by name are alike, and so compress better. */
+const TIDY = ['--reorder-functions-by-name', '--strip-dwarf', '--strip-producers'];
+
+export const EMPTY_WASM = '\0asm\x01\0\0\0';
+
 let bindgen;
 
 async function make(name, profile) {
   const folder = folderOf(name);
   const [program, compiled] = await Promise.all([(bindgen ??= requireBindgen()), compile(name, profile)]);
-  await runAside(program, [compiled, folder]);
-  const wasm = path.join(folder, 'whippet_bg.wasm');
-  if (profile === 'release') await wasmOpt(wasm, '-O2', '--debuginfo', '--strip-dwarf', '--strip-producers');
-  fs.copyFileSync(wasm, path.join(folder, HOOKED_WASM));
-  if (profile === 'release') await removeHooksAndNames(wasm);
-  const packed = gzipSync(fs.readFileSync(wasm), { level: profile === 'release' ? 9 : 1 }).toString('base64');
-  const source = `import * as bindings from './whippet.js';\nexport default { bindings, packed: '${packed}' };\n`;
+  const [wasm, side, hooked] = ['whippet_bg.wasm', 'onnx.wasm', HOOKED_WASM].map((file) => path.join(folder, file));
+  if (profile === 'release') {
+    await runAside(program, [compiled, folder, side]);
+    await wasmOpt(side, '-Oz', ...TIDY, '--strip-debug');
+    await wasmOpt(wasm, '-O2', ...TIDY, '--debuginfo');
+    fs.copyFileSync(wasm, hooked);
+    await removeHooksAndNames(wasm);
+  } else {
+    // The reader stays in the engine.
+    await runAside(program, [compiled, folder]);
+    fs.writeFileSync(side, EMPTY_WASM);
+    fs.copyFileSync(wasm, hooked);
+  }
+  // It imports an npm package, which may only just have been installed.
+  const { packWasm } = await import('./pack-wasm.mjs');
+  const packed = async (file) => `packed: '${await packWasm(fs.readFileSync(file), { quick: profile === 'quick' })}'`;
+  const source = `import * as bindings from './whippet.js';\nexport default { bindings, ${await packed(wasm)} };\n`;
   fs.writeFileSync(path.join(folder, 'index.js'), source);
+  fs.writeFileSync(path.join(folder, 'onnx.js'), `export default { ${await packed(side)} };\n`);
   if (profile === 'quick' && name === FULLEST_BUILD) fs.writeFileSync(DECLARATIONS, declarations());
 }
 
@@ -116,7 +135,9 @@ function fingerprint() {
     'Cargo.toml',
     'Cargo.lock',
     'build.rs',
+    ...BINDGEN_SOURCES,
     'scripts/build-wasm.mjs',
+    'scripts/pack-wasm.mjs',
     'node_modules/binaryen/package.json',
     'node_modules/@yowasp/clang/package.json',
   ];

@@ -110,11 +110,13 @@ async function requireCargoProgram(program, version, source) {
   return file;
 }
 
+export const BINDGEN_SOURCES = ['Cargo.lock', 'src/main.rs', 'src/split.rs'].map((file) => `scripts/bindgen/${file}`);
+
 /** The path of the program in scripts/bindgen. */
 export function requireBindgen() {
   const folder = path.join(root, 'scripts', 'bindgen');
   const hash = createHash('sha256');
-  for (const file of ['Cargo.lock', 'src/main.rs']) hash.update(fs.readFileSync(path.join(folder, file)));
+  for (const file of BINDGEN_SOURCES) hash.update(fs.readFileSync(path.join(root, file)));
   const source = ['--locked', '--path', folder, '--target-dir', targetFolder('bindgen')];
   return requireCargoProgram('whippet-bindgen', hash.digest('hex').slice(0, 12), source);
 }

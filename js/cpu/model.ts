@@ -41,7 +41,7 @@ export async function loadOnCpu(files: Files, options: ParseOptions): Promise<Cp
     threads: await engine.pool.reserve(options.threads),
   }));
   const [{ engine, threads }] = await Promise.all([starting, files.main]);
-  const parsed = await parseModel(engine.bindings, files, options);
+  const parsed = await parseModel(engine, files, options);
   const raw = engine.bindings.RawModel.load(parsed.raw, threads, Math.random());
   return new CpuModel(engine, raw, readSignatures(raw.describe(), parsed.labels), threads, options.threads);
 }

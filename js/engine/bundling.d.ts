@@ -1,3 +1,8 @@
+declare module '#build/onnx-*' {
+  const reader: import('./wasm.js').PackedModule;
+  export default reader;
+}
+
 declare module '#build/*' {
   const build: import('./wasm.js').Build;
   export default build;

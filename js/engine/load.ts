@@ -1,17 +1,18 @@
 // Chooses a build of the engine and starts it. Every entry in a page shares that one instance.
-import { toByteArray } from 'base64-js';
-import { gunzipSync } from 'fflate';
-import { importBuild } from './builds.js';
+import { importBuild, importOnnxReader, type BuildName } from './builds.js';
 import * as errors from './errors.js';
 import { engineObstacle, hasRelaxedSimd, sharedMemoryObstacle } from './features.js';
 import { WorkerPool } from './pool.js';
-import type { Bindings, Build } from './wasm.js';
+import { unpackWasm } from './unpack.js';
+import type { Bindings, Build, PackedModule } from './wasm.js';
 
 export interface Engine {
   bindings: Bindings;
   memory: WebAssembly.Memory;
   build: string;
   pool: WorkerPool;
+  /** Fetches the side module without which the engine cannot read an ONNX file. */
+  linkOnnxReader(): Promise<unknown>;
 }
 
 const ERRORS = {
@@ -30,24 +31,29 @@ const MAXIMUM_PAGES = [65536, 32768, 16384, 8192, 4096];
 /** A module's magic number and version, which alone are a valid module. */
 const HEADER_BYTES = 8;
 
-let engine: Promise<Engine> | undefined;
-
 let start = startBestBuild;
 
 /** Makes the engine start from a build that is at hand, on one thread for the reason given. */
-export function useBuild(name: string, build: Build, obstacle: string): void {
-  start = () => startBuild(name, build, obstacle);
+export function useBuild(name: BuildName, build: Build, onnxReader: PackedModule, obstacle: string): void {
+  start = () => startBuild(name, build, obstacle, async () => onnxReader);
 }
+
+/** Gives every caller the same promise, until that fails. */
+export function once<T>(attempt: () => Promise<T>): () => Promise<T> {
+  let result: Promise<T> | undefined;
+  return () =>
+    (result ??= attempt().catch((error: unknown) => {
+      result = undefined;
+      throw error;
+    }));
+}
+
+const startOnce = once(() => start());
 
 /** The engine for the CPU. A failed start is tried again by the next call. */
 export function loadEngine(): Promise<Engine> {
   const obstacle = engineObstacle();
-  if (obstacle) return Promise.reject(new errors.UnsupportedError(obstacle));
-  engine ??= start().catch((error: unknown) => {
-    engine = undefined;
-    throw error;
-  });
-  return engine;
+  return obstacle ? Promise.reject(new errors.UnsupportedError(obstacle)) : startOnce();
 }
 
 async function startBestBuild(): Promise<Engine> {
@@ -77,12 +83,13 @@ function reserveSharedMemory(): WebAssembly.Memory | string {
 
 /** Starts a build on shared memory, or on its own if given the reason why there is none. */
 export async function startBuild(
-  build: string,
+  build: BuildName,
   { bindings, packed }: Build,
   shared: WebAssembly.Memory | string,
+  importReader = importOnnxReader,
 ): Promise<Engine> {
   const module = await compile(await packed);
-  const { memory } = await bindings.default({
+  const engine = await bindings.default({
     module_or_path: module,
     memory: typeof shared === 'string' ? undefined : shared,
   });
@@ -95,12 +102,14 @@ export async function startBuild(
     // A worklet has no finer clock.
     globalThis.performance ?? Date,
   );
-  return { bindings, memory, build, pool };
+  const linkOnnxReader = once(async () =>
+    WebAssembly.instantiate(await compile(await (await importReader(build)).packed), { engine }),
+  );
+  return { bindings, memory: engine.memory, build, pool, linkOnnxReader };
 }
 
 async function compile(packed: string): Promise<WebAssembly.Module> {
-  // An AudioWorklet and jsdom have neither atob nor DecompressionStream.
-  const bytes = gunzipSync(toByteArray(packed)) as Uint8Array<ArrayBuffer>;
+  const bytes = unpackWasm(packed);
   try {
     // Safari applies the policy only to an instance, so an empty one is made first.
     await WebAssembly.instantiate(bytes.slice(0, HEADER_BYTES));

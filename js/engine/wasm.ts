@@ -6,15 +6,16 @@ export type Bindings = typeof import('./bindings.js') & {
   default(options: {
     module_or_path: WebAssembly.Module;
     memory?: WebAssembly.Memory;
-  }): Promise<{ memory: WebAssembly.Memory }>;
+  }): Promise<WebAssembly.Exports & { memory: WebAssembly.Memory }>;
 };
 
-/** One build of the engine, as scripts/build-wasm.mjs writes it. */
-export interface Build {
-  bindings: Bindings;
-  /**
-   * The module, gzipped, in base64. As JS it needs nothing of a bundler, and a gzipping host sends no more bytes.
-   * A model's worker has to ask its page for it.
-   */
+/** As JS it needs nothing of a bundler, and a gzipping host sends hardly more bytes. */
+export interface PackedModule {
+  /** What unpack.ts reads. A model's worker has to ask its page for it. */
   packed: string | Promise<string>;
+}
+
+/** One build of the engine, as scripts/build-wasm.mjs writes it. */
+export interface Build extends PackedModule {
+  bindings: Bindings;
 }

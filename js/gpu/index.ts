@@ -24,9 +24,9 @@ export async function loadOnGpu(files: Files, options: ParseOptions): Promise<Mo
   const device = given ?? (await requestDevice(isChoice));
   let held: { dispose(): void } | undefined;
   try {
-    const [bindings] = await Promise.all([loadGpuBuild(), files.main]);
-    const parsed = await parseModel(bindings, files, options);
-    const compiler = bindings.RawGpuModel;
+    const [engine] = await Promise.all([loadGpuBuild(), files.main]);
+    const parsed = await parseModel(engine, files, options);
+    const compiler = engine.bindings.RawGpuModel;
     const { limits, features } = device;
     const raw = compiler.load(
       parsed.raw,

@@ -19,9 +19,13 @@ const OTHER_KINDS: [RegExp, string][] = [
   [/^....ORTM/s, "it is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"],
 ];
 
+/** Whether it starts as a .tflite or .circle file does. */
+export const isFlatBuffer = (file: ModelFile): boolean =>
+  /^(TFL3|CIR0)$/.test(String.fromCharCode(...file.slice(4, 8)));
+
 function otherKind(file: ModelFile): string | undefined {
+  if (isFlatBuffer(file)) return undefined;
   const start = String.fromCharCode(...file.slice(0, 256));
-  if (/^....(TFL3|CIR0)/s.test(start)) return undefined;
   if (file.size === 0) return 'the file is empty';
   const known = OTHER_KINDS.find(([pattern]) => pattern.test(start))?.[1];
   return known ?? (file.size < 8 ? `the file is cut short, with only ${file.size} bytes` : undefined);

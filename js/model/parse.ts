@@ -1,7 +1,9 @@
 // Has the engine read a model's structure, and gives it all that it needs before a device takes it.
 import { InvalidInputError } from '../engine/errors.js';
-import type { Bindings, RawParsedModel, RawPort, RawSignature } from '../engine/wasm.js';
+import type { Engine } from '../engine/load.js';
+import type { RawParsedModel, RawPort, RawSignature } from '../engine/wasm.js';
 import type { Files } from './files.js';
+import { isFlatBuffer } from './kinds.js';
 import { readLabels, type Labels } from './labels.js';
 import { memoryLimitOf } from './options.js';
 import { quoted } from './signatures.js';
@@ -18,10 +20,11 @@ export interface Parsed {
   labels: Labels;
 }
 
-export async function parseModel(bindings: Bindings, files: Files, options: ParseOptions): Promise<Parsed> {
+export async function parseModel(engine: Engine, files: Files, options: ParseOptions): Promise<Parsed> {
   const file = await files.main;
+  if (!isFlatBuffer(file)) await engine.linkOnnxReader();
   options.signal?.throwIfAborted();
-  const raw = bindings.RawParsedModel.parse(file, memoryLimitOf(options));
+  const raw = engine.bindings.RawParsedModel.parse(file, memoryLimitOf(options));
   try {
     const signatures = raw.describe();
     resizeInputs(raw, signatures, options);

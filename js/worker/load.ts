@@ -1,5 +1,5 @@
 // Loads a model in a worker of its own, and serves the worker the files and the build that it asks for.
-import { importBuild } from '../engine/builds.js';
+import { importBuild, importOnnxReader } from '../engine/builds.js';
 import { UnsupportedError } from '../engine/errors.js';
 import { hasWorkerScript, workerScript } from '../engine/files.js';
 import { importGpuDriver } from '../gpu/import.js';
@@ -22,6 +22,7 @@ export async function loadInWorker(files: Files, settings: ParseOptions): Promis
     async build(name) {
       return (await (name === 'gpu' ? (await importGpuDriver()).importGpuBuild() : importBuild(name))).packed;
     },
+    onnxReader: async (name) => (await importOnnxReader(name)).packed,
     async file(path, transfer) {
       const file = await (async () => (path === undefined ? files.main : files.external(path)))().catch(stop);
       const parts = (file ?? (await stopped)).parts();

@@ -4,10 +4,8 @@ import { importNode } from '../engine/spawn.js';
 import { Channel, type Port } from './channel.js';
 import type { PageMethods, WorkerMethods } from './protocol.js';
 
+/** In the worker's script, each `#build/` module gets its wasm through this. */
 export let page: Channel<PageMethods>;
-
-/** In the worker's script, each `#build/` module gets its wasm from here. */
-export const askForBuild: PageMethods['build'] = (name) => page.call('build', name);
 
 export async function listen(methods: WorkerMethods): Promise<void> {
   const port = isNode() ? (await importNode<typeof import('node:worker_threads')>('worker_threads')).parentPort : self;

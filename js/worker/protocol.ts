@@ -1,6 +1,6 @@
 // What a page and its model's worker ask of each other.
 import type { CpuRunOptions } from '../cpu/model.js';
-import type { CpuBuild } from '../engine/builds.js';
+import type { BuildName } from '../engine/builds.js';
 import type { FileParts } from '../model/file.js';
 import type { ParseOptions } from '../model/parse.js';
 import type { Input, Model } from '../model/types.js';
@@ -25,8 +25,9 @@ export interface WorkerMethods {
 
 /** The page fetches everything, since only it knows where a bundler has put the builds, and what a URL is relative to. */
 export interface PageMethods {
-  /** Gives the build's `packed`. */
-  build(name: CpuBuild | 'gpu'): Promise<string>;
+  /** This and the next give the module's `packed`. */
+  build(name: BuildName): Promise<string>;
+  onnxReader(name: BuildName): Promise<string>;
   /** The external weights at that path, or else the model's own file. */
   file(path: string | undefined, transfer: Transferable[]): Promise<FileParts>;
 }

@@ -255,7 +255,8 @@ for (const browserName of ENGINES) {
         if (name === 'esbuild') return;
         const scripts = requests.filter((file) => file.endsWith('.js'));
         const code = scripts.map((file) => fs.readFileSync(path.join(folder, file), 'utf8')).join();
-        assert.equal(new Set(code.match(/H4sI[\w+/]{200}/g)).size, 1, 'the number of builds that were fetched');
+        const packed = new Set(code.match(/KLUv\/[\w+/=.]{200,}/g));
+        assert.equal(packed.size, 2, 'one build and its ONNX reader were fetched');
         assert.ok(!code.includes('createComputePipeline'), 'GPU code was fetched');
       });
     }
@@ -335,7 +336,9 @@ for (const browserName of ENGINES) {
         const { result, requests } = await open('plain.html', { headers });
         assertLite(result, threads);
         const files = [...new Set(requests)].filter((file) => file.startsWith(DIST));
-        const builds = files.map((file) => path.parse(file).name).filter((name) => /^(simd|relaxed|gpu)/.test(name));
+        const builds = files
+          .map((file) => path.parse(file).name)
+          .filter((name) => /^(simd|relaxed|gpu|onnx)/.test(name));
         assert.deepEqual(builds, [result.build]);
         const bytes = files.reduce((sum, file) => sum + gzipSync(fs.readFileSync(inProject(file))).length, 0);
         assert.ok(bytes <= DOWNLOAD_BUDGET, `${bytes} bytes gzipped`);
