@@ -37,10 +37,16 @@ export const bytesOf = (view: ArrayBufferView): Uint8Array =>
 
 /** Copies `count` elements out of linear memory. */
 export function copyOut(memory: WebAssembly.Memory, address: number, dtype: DType, count: number): TypedArray {
-  const values = new ARRAYS[dtype](memory.buffer, address, dtype === 'complex64' ? 2 * count : count);
+  const length = dtype === 'complex64' ? 2 * count : count;
+  return copyOfPart(new ARRAYS[dtype](memory.buffer, address, length), 0, length);
+}
+
+/** Like `slice`, with the package's own error. */
+export function copyOfPart(values: TypedArray, start: number, length: number): TypedArray {
   try {
-    return values.slice();
+    return values.slice(start, start + length);
   } catch (cause) {
-    throw new OutOfMemoryError(`out of memory: could not copy out ${values.byteLength} bytes`, { cause });
+    const bytes = length * values.BYTES_PER_ELEMENT;
+    throw new OutOfMemoryError(`out of memory: could not copy out ${bytes} bytes`, { cause });
   }
 }

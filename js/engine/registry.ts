@@ -1,6 +1,6 @@
 // The JS side of a registry of tensor ids.
 import { MAILBOX_LENGTH } from './constants.js';
-import { ARRAYS, bytesOf, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
+import { ARRAYS, bytesOf, copyOfPart, copyOut, DTYPES, type DType, type TypedArray } from './dtype.js';
 import { DisposedError, LimitExceededError } from './errors.js';
 import type { Engine } from './load.js';
 import { WRITERS, type Ops } from './ops.js';
@@ -27,6 +27,13 @@ function bytesToWrite(values: TypedArray, dtype: DType): Uint8Array {
   return (stagedBytes[values.byteLength] ??= new Uint8Array(staging, 0, values.byteLength));
 }
 
+/** Reads an id, a dtype, a rank and that many dimensions. An array that grows by `push` would take room for 17. */
+function readHandle(reply: Float64Array, at: number): Handle {
+  const shape = Array<number>(reply[at + 2]! | 0);
+  for (let axis = 0; axis < shape.length; axis++) shape[axis] = reply[at + 3 + axis]! | 0;
+  return { id: reply[at]! | 0, dtype: DTYPES[reply[at + 1]!]!, shape };
+}
+
 export class Registry {
   private readonly memory: WebAssembly.Memory;
   private readonly bindings: Bindings;
@@ -34,6 +41,8 @@ export class Registry {
   private readonly mailboxAddress: number;
   private held: RawRegistry | undefined;
   private view = new Float64Array();
+  /** All of the memory, as it was at the last read that it did not reach. A new view costs a tenth of a small call. */
+  private floats = new Float32Array();
 
   /** One that `defers` records large operations, and runs them fused when a value is read. */
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
@@ -88,7 +97,11 @@ export class Registry {
       address = this.salvage(error).locate(id);
     }
     const reply = this.mailbox;
-    return copyOut(this.memory, address, DTYPES[reply[0]!]!, reply[1]!);
+    const dtype = DTYPES[reply[0]!]!;
+    const count = reply[1]!;
+    if (dtype !== 'float32') return copyOut(this.memory, address, dtype, count);
+    if (address / 4 + count > this.floats.length) this.floats = new Float32Array(this.memory.buffer);
+    return copyOfPart(this.floats, address / 4, count);
   }
 
   /** Runs or records an operator. The caller owns the outputs' ids. */
@@ -107,12 +120,8 @@ export class Registry {
       count = this.salvage(error).apply(at);
     }
     const reply = this.mailbox;
-    const outputs: Handle[] = [];
-    for (at = 0; outputs.length < count;) {
-      const output = { id: reply[at++]!, dtype: DTYPES[reply[at++]!]!, shape: [] as number[] };
-      for (let rank = reply[at++]!; rank > 0; rank--) output.shape.push(reply[at++]!);
-      outputs.push(output);
-    }
+    const outputs = [readHandle(reply, 0)];
+    for (at = 0; outputs.length < count;) outputs.push(readHandle(reply, (at += 3 + reply[at + 2]!)));
     return outputs;
   }
 

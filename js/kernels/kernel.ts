@@ -47,6 +47,8 @@ export function kernel<const Names extends readonly string[]>(
   return { inputs, lower: lower as unknown as Kernel['lower'], takesStrings: false, fixedMessages: false, ...options };
 }
 
+const NO_TENSORS: readonly Tensor[] = [];
+
 /** Runs kernels on a registry, and frees what they make on the way. */
 export class Scope {
   private readonly registry: Registry;
@@ -58,7 +60,7 @@ export class Scope {
 
   /** The caller owns those outputs that do not share an input's id. */
   run(name: string, row: Kernel, inputs: readonly Tensor[], attrs: Attrs): Tensor | Tensor[] {
-    let outputs: Tensor[] = [];
+    let outputs = NO_TENSORS;
     try {
       if (!row.takesStrings && inputs.some(hasStrings)) throw new UnsupportedError('an input cannot be of type string');
       const result = row.lower(this, inputs, attrs);
@@ -88,7 +90,7 @@ export class Scope {
 
   applyAll<Name extends keyof Ops>(name: Name, inputs: readonly Tensor[], attributes: Ops[Name]): Tensor[] {
     const outputs = this.registry.apply(name, inputs as readonly Handle[], attributes);
-    for (const output of outputs) this.made.push(output.id);
+    for (let at = 0; at < outputs.length; at++) this.made.push(outputs[at]!.id);
     return outputs;
   }
 

@@ -177,13 +177,8 @@ export class BackendWasm extends KernelBackend {
 
   // oxlint-disable-next-line no-unused-private-class-members -- `runKernel` calls it.
   private run(name: string, row: Kernel, infos: Infos, attrs: Attrs): TensorInfo | TensorInfo[] {
-    const inputs: Tensor[] = [];
-    let isRelabelled = false;
-    for (const info of infos) {
-      const input = info && this.operand(info);
-      isRelabelled ||= input?.dtype !== info?.dtype;
-      inputs.push(input!);
-    }
+    const inputs = infos.map((info) => (info && this.operand(info))!);
+    const isRelabelled = inputs.some((input, at) => input?.dtype !== infos[at]?.dtype);
     const outputs = this.scope.run(name, isRelabelled ? converting(row, infos) : row, inputs, attrs);
     if (!Array.isArray(outputs)) return this.publish(outputs, inputs, infos);
     return outputs.map((output) => this.publish(output, inputs, infos));

@@ -3,8 +3,10 @@
 use super::hash::{WordMap, mix};
 use crate::error::Result;
 use crate::graph;
-use crate::ops::Op;
+use crate::memory::Buffer;
+use crate::ops::{MAX_OUTPUTS, Op, Single, Storage};
 use crate::tensor::{DType, Shape, TensorType};
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 /// With fewer elements in its data and results, and less `work`, recording an operation costs more than fusing saves.
@@ -12,7 +14,7 @@ const MIN_DEFERRED_ELEMENTS: usize = 8192;
 const MIN_DEFERRED_WORK: u64 = 1 << 18;
 /// From this many bytes of results on, an operation runs at once, so that its own call reports a lack of memory.
 const MAX_DEFERRED_BYTES: usize = 64 << 20;
-/// The distinct calls of several large models, in about 1 MiB.
+/// The distinct calls of several large models, in 1 or 2 MiB.
 const MAX_KEPT_CALLS: usize = 1024;
 
 /// Gives a call's operator and the shapes of its inputs. It is asked only for a call that is not among those kept.
@@ -33,6 +35,9 @@ pub struct Call {
     pub(super) inputs: Vec<TensorType>,
     pub(super) outputs: Vec<TensorType>,
     pub(super) deferral: Deferral,
+    /// Whether it costs about as much to prepare as to run. What was prepared is then kept, and is small too.
+    is_small: bool,
+    single: OnceCell<Single>,
 }
 
 impl Call {
@@ -51,11 +56,28 @@ impl Call {
         } else {
             Deferral::WithInputs
         };
-        Ok(Call { key: key.to_vec(), op, inputs, outputs, deferral })
+        Ok(Call { key: key.to_vec(), op, inputs, outputs, deferral, is_small: !is_worth_it, single: OnceCell::new() })
     }
 
     pub fn outputs(&self) -> &[TensorType] {
         &self.outputs
+    }
+
+    /// Runs it at once. A small call works in `spare`, which it may grow.
+    pub(super) fn run<'a>(
+        &self,
+        input: &dyn Fn(usize) -> &'a Storage,
+        spare: &mut Buffer,
+    ) -> Result<[Buffer; MAX_OUTPUTS]> {
+        let Call { op, inputs, outputs, .. } = self;
+        if !self.is_small {
+            return Single::new(op, inputs, outputs)?.run(op, inputs, input, outputs, &mut Buffer::default());
+        }
+        let single = match self.single.get() {
+            Some(single) => single,
+            None => Single::new(op, inputs, outputs).map(|single| self.single.get_or_init(|| single))?,
+        };
+        single.run(op, inputs, input, outputs, spare)
     }
 
     fn is(&self, key: &[u64], dtypes: impl Iterator<Item = DType>) -> bool {

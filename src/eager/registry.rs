@@ -5,7 +5,7 @@ use super::runner::Runner;
 use crate::error::{Error, Kind, Result};
 use crate::graph::{self, ValueId};
 use crate::memory::{Buffer, allocator};
-use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage, run_once};
+use crate::ops::{MAX_INPUTS, MAX_OUTPUTS, Storage};
 use crate::tensor::{DType, TensorType};
 use crate::{ensure, error, pool};
 use std::rc::Rc;
@@ -15,6 +15,9 @@ const WAKE_WORKERS_EVERY: usize = 64;
 
 /// All but a concatenation have no more, and need no allocation to hold them.
 const FEW_INPUTS: usize = 6;
+
+/// A small convolution's, on four threads. A new scratch must be zeroed, which can take longer than such a call.
+const MAX_KEPT_SCRATCH: usize = 384 << 10;
 
 /// The ids of a call's outputs, in the first places.
 pub type Results = [Id; MAX_OUTPUTS];
@@ -29,6 +32,8 @@ pub struct Registry {
     calls: Calls,
     batch: Batch,
     runner: Runner,
+    /// For the small calls that run at once.
+    scratch: Buffer,
 }
 
 impl Registry {
@@ -166,7 +171,11 @@ impl Registry {
             input.clone_from(&self.entries[id].storage);
         }
         let value = |index: usize| inputs[index].as_deref().expect("it was computed");
-        let buffers = run_once(&call.op, &call.inputs, &value, &call.outputs)?;
+        let mut scratch = std::mem::take(&mut self.scratch);
+        let buffers = call.run(&value, &mut scratch)?;
+        if scratch.len() <= MAX_KEPT_SCRATCH {
+            self.scratch = scratch;
+        }
         let mut results = Results::default();
         for ((ty, bytes), id) in call.outputs.iter().zip(buffers).zip(&mut results) {
             *id = self.fresh_id();

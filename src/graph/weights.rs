@@ -4,7 +4,8 @@
 //! computed only when its bytes are needed, so the forms between a file's weight and its pack are never held.
 
 use crate::error::Result;
-use crate::ops::{Op, Storage, run_once};
+use crate::memory::Buffer;
+use crate::ops::{Op, Single, Storage};
 use crate::tensor::TensorType;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -41,7 +42,8 @@ impl Call {
             let is_packed = self.op.pack(&self.types, index).is_some();
             lent.push(if is_packed { storage.clone() } else { storage.lend()? });
         }
-        let outputs = run_once(&self.op, &self.types, &|index| &lent[index], output_types)?;
+        let single = Single::new(&self.op, &self.types, output_types)?;
+        let outputs = single.run(&self.op, &self.types, &|index| &lent[index], output_types, &mut Buffer::default())?;
         Ok(outputs.into_iter().take(output_types.len()).map(|bytes| Rc::new(Storage::new(bytes))).collect())
     }
 

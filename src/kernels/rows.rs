@@ -59,10 +59,15 @@ pub fn sum_of_squares(row: &[f32], center: f32) -> f32 {
 /// Writes `(x - center) * scale`, where `x` is from `from`, or else the old value.
 #[inline(always)]
 fn rescale(from: Option<&[f32]>, center: f32, scale: f32, to: &mut [f32]) {
-    if to.len() >= 8 {
+    if to.len() >= 64 {
         return rescale_long(from.map_or(Operand::Target, Operand::of), center, scale, to);
     }
-    for (at, to) in to.iter_mut().enumerate() {
+    let (vectors, tail) = to.as_chunks_mut();
+    for (at, to) in vectors.iter_mut().enumerate() {
+        let x = from.map_or(F32x4::load(to), |from| F32x4::load_at(from, 4 * at));
+        ((x - F32x4::splat(center)) * F32x4::splat(scale)).store(to);
+    }
+    for (at, to) in (4 * vectors.len()..).zip(tail) {
         *to = (from.map_or(*to, |from| from[at]) - center) * scale;
     }
 }

@@ -62,7 +62,7 @@ pub use operator::{
     Constants, Input, MAX_INPUTS, MAX_OUTPUTS, MAX_PACKS, Operator, Output, Prepared, arity, expect_dtype,
     expect_scalar,
 };
-pub use runner::{Runner, Value, run_once};
+pub use runner::{Runner, Single, Value};
 pub use storage::Storage;
 
 macro_rules! operators {

@@ -62,26 +62,49 @@ impl Runner {
     }
 }
 
-/// Runs `op` into new buffers, of which the spare ones are empty. `output_types` is what `infer` gave for `types`.
-pub fn run_once<'a>(
-    op: &Op,
-    types: &[TensorType],
-    storage: &dyn Fn(usize) -> &'a Storage,
-    output_types: &[TensorType],
-) -> Result<[Buffer; MAX_OUTPUTS]> {
-    let mut buffers: [Buffer; MAX_OUTPUTS] = Default::default();
-    for (buffer, ty) in buffers.iter_mut().zip(output_types) {
-        *buffer = Buffer::new(ty.bytes()?)?;
+/// An operator that runs outside a plan, into new buffers.
+pub struct Single {
+    /// Missing if there is nothing to compute.
+    runner: Option<Runner>,
+    /// The weights, by index.
+    packings: Vec<(usize, Packing)>,
+}
+
+impl Single {
+    /// `output_types` is what `infer` gave for `types`.
+    pub fn new(op: &Op, types: &[TensorType], output_types: &[TensorType]) -> Result<Self> {
+        if !op.must_run(types, output_types) {
+            return Ok(Single { runner: None, packings: Vec::new() });
+        }
+        let packings = (0..types.len()).filter_map(|index| Some((index, op.pack(types, index)?))).collect();
+        Ok(Single { runner: Some(Runner::new(op, types, &|_| None, output_types)?), packings })
     }
-    if op.must_run(types, output_types) {
-        let runner = Runner::new(op, types, &|_| None, output_types)?;
-        let mut outputs = buffers.each_mut().map(|bytes| Output { ty: &output_types[0], bytes });
-        outputs.iter_mut().zip(output_types).for_each(|(output, ty)| output.ty = ty);
-        let value = |index| match op.pack(types, index) {
-            Some(packing) => Ok(Value::Pack(storage(index), packing)),
-            None => storage(index).bytes().map(Value::Bytes),
-        };
-        runner.run(op, types, &value, &mut outputs[..output_types.len()], &mut Buffer::new(runner.scratch)?)?;
+
+    /// Takes what `new` took. The spare buffers are empty, and `scratch` grows as it must.
+    pub fn run<'a>(
+        &self,
+        op: &Op,
+        types: &[TensorType],
+        storage: &dyn Fn(usize) -> &'a Storage,
+        output_types: &[TensorType],
+        scratch: &mut Buffer,
+    ) -> Result<[Buffer; MAX_OUTPUTS]> {
+        let mut buffers: [Buffer; MAX_OUTPUTS] = Default::default();
+        for (buffer, ty) in buffers.iter_mut().zip(output_types) {
+            *buffer = Buffer::new(ty.bytes()?)?;
+        }
+        if let Some(runner) = &self.runner {
+            scratch.grow_to(runner.scratch)?;
+            let [a, b, c, d] = &mut buffers;
+            let output =
+                |index: usize, bytes| Output { ty: output_types.get(index).unwrap_or(&output_types[0]), bytes };
+            let outputs = &mut [output(0, &mut **a), output(1, b), output(2, c), output(3, d)][..output_types.len()];
+            let value = |index| match self.packings.iter().find(|(weight, _)| *weight == index) {
+                Some(&(_, packing)) => Ok(Value::Pack(storage(index), packing)),
+                None => storage(index).bytes().map(Value::Bytes),
+            };
+            runner.run(op, types, &value, outputs, &mut scratch[..runner.scratch])?;
+        }
+        Ok(buffers)
     }
-    Ok(buffers)
 }
