@@ -10,6 +10,7 @@ use crate::kernels::product::Operands;
 use crate::kernels::product::conversion::{Conversion, DataKind};
 use crate::kernels::product::depthwise::{self, Parts};
 use crate::kernels::product::panels::Panels;
+use crate::kernels::product::pruned;
 use crate::kernels::scratch;
 use crate::pool;
 use crate::tensor::TensorType;
@@ -66,9 +67,9 @@ impl<T: Operator> Part<T> {
 }
 
 impl Part<Conv> {
-    fn lower(&self, inputs: &[TensorType]) -> (Conversion, Panels) {
+    fn lower(&self, inputs: &[TensorType], constants: &Constants) -> (Conversion, Panels) {
         let (_, conversion, panels) = self.op.lower(&self.input, &inputs[self.operands.start]);
-        (conversion, panels)
+        (conversion, pruned::as_packed(panels, constants(self.operands.start)))
     }
 }
 
@@ -100,7 +101,7 @@ impl Operator for Bottleneck {
         let Bottleneck { expand, depthwise: middle, project } = self;
         let pointwise = |part: &Option<Box<Part<Conv>>>, producer: fn(Conversion, Panels) -> Producer| {
             let Some(part) = part else { return Ok(None) };
-            let (conversion, panels) = part.lower(inputs);
+            let (conversion, panels) = part.lower(inputs, constants);
             part.prepare(&part.op.epilogue, producer(conversion, panels), inputs, constants).map(Some)
         };
         let epilogues = Parts {
@@ -112,8 +113,8 @@ impl Operator for Bottleneck {
             middle.op.geometry(&middle.input, &inputs[middle.operands.start]),
             DataKind::of(&inputs[0]),
             inputs[0].shape.channels(),
-            expand.as_ref().map(|part| part.lower(inputs)),
-            project.as_ref().map(|part| part.lower(inputs)),
+            expand.as_ref().map(|part| part.lower(inputs, constants)),
+            project.as_ref().map(|part| part.lower(inputs, constants)),
         )?;
         Ok(Some(Box::new(PreparedBottleneck { kernel, epilogues })))
     }

@@ -9,6 +9,7 @@ use crate::kernels::product::conv::Convolution;
 use crate::kernels::product::conversion::{Conversion, DataKind};
 use crate::kernels::product::geometry::Geometry;
 use crate::kernels::product::panels::{Element, Extent, Panels};
+use crate::kernels::product::pruned;
 use crate::tensor::TensorType;
 use crate::{ensure, pool};
 
@@ -118,7 +119,7 @@ impl Operator for Conv {
         let producer = Producer::Gemm(conversion, panels);
         let epilogue =
             PreparedEpilogue::new(&self.epilogue, producer, &inputs[0], &outputs[0].shape, (inputs, 1), constants)?;
-        let kernel = Convolution::new(geometry, conversion, panels)?;
+        let kernel = Convolution::new(geometry, conversion, pruned::as_packed(panels, constants(1)))?;
         let scratch = pool::scratch_for_threads(kernel.scratch_per_thread());
         Ok(product::prepared(epilogue, scratch, move |data, operands, out, scratch| {
             kernel.run(data, operands, &|image| [image, 0], out, scratch)

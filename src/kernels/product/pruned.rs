@@ -85,6 +85,12 @@ pub fn weights<'a>(panels: &Panels, pack: &'a [u8], first_column: usize) -> Opti
     Some(SparseWeights { starts, starts_per_slice: starts_per_slice(panels), terms: cast_slice(terms) })
 }
 
+/// The panels of a `pack` that may be known already. If it has no terms, a kernel needs no scratch for them.
+pub fn as_packed(panels: Panels, pack: Option<&[u8]>) -> Panels {
+    let lacks_terms = pack.is_some_and(|pack| weights(&panels, pack, 0).is_none());
+    Panels { may_be_pruned: panels.may_be_pruned && !lacks_terms, ..panels }
+}
+
 /// The bytes that `data` needs for up to so many rows.
 pub fn scratch(panels: &Panels, rows: usize) -> usize {
     if suits(panels, rows) { SparseData::scratch(rows, panels.depth.len) } else { 0 }
