@@ -137,3 +137,71 @@ INLINE void tiles(int conv_stride, const struct depthwise *restrict d) {
 void whippet_depthwise_stride1(const struct depthwise *restrict d) { tiles(1, d); }
 void whippet_depthwise_stride2(const struct depthwise *restrict d) { tiles(2, d); }
 void whippet_depthwise_any_stride(const struct depthwise *restrict d) { tiles(0, d); }
+
+// The commonest window, three runs of three, has its weights stay in registers while it slides along a row. Each column
+// of the plane is then loaded once, and adds to every window that holds it.
+#define THREE(index) UNROLLED for (int index = 0; index < 3; index++)
+
+// Adds a column to the `sums` of the windows in which it is one of the taps from `first` to `last`, `stride` apart.
+// There is a register for one value at a time, so the products are held to their order.
+INLINE void add_column(const char *rows[3], int column, const vf weights[3][3], int first, int last, int stride,
+                       vf sums[3]) {
+  THREE(row) {
+    const vf value = load(rows[row] + column * PIXEL);
+    THREE(tap) if (tap >= first && tap <= last && (tap - first) % stride == 0) {
+      sums[tap] = multiply_add(value, weights[row][tap], sums[tap]);
+      OPAQUE(sums[tap]);
+    }
+  }
+}
+
+// Four channels of one row of outputs.
+INLINE void slide(int stride, const struct depthwise *d, const char *plane, const char *window, const char *start,
+                  char *out) {
+  const vf min = load_splat(&d->epilogue.min), max = load_splat(&d->epilogue.max);
+  const size_t out_stride = d->out_stride;
+  const char *rows[3];
+  vf weights[3][3];
+  THREE(row) rows[row] = opaque_offset(plane, d->runs[row].data);
+  THREE(row) THREE(tap) weights[row][tap] = load(window + 16 * (3 * row + tap));
+  // Each is of the window whose next tap has that index.
+  vf sums[3] = {load(start)};
+  add_column(rows, 0, weights, 0, 0, 1, sums);
+  sums[1] = sums[0];
+  if (stride == 1) {
+    sums[0] = load(start);
+    add_column(rows, 1, weights, 0, 1, 1, sums);
+    sums[2] = sums[1];
+    sums[1] = sums[0];
+  }
+  ROLLED for (size_t left = d->width;; left -= 3) {
+    THREE(pixel) {
+      if (stride == 2) {
+        add_column(rows, 2 * pixel + 1, weights, 1, 1, 1, sums);
+        sums[2] = sums[1];
+      }
+      sums[0] = load(start = opaque_offset(start, 0));
+      add_column(rows, stride * pixel + 2, weights, 0, 2, stride, sums);
+      store(out, at_most(at_least(sums[2], min), max));
+      if (left == (size_t)pixel + 1) return;
+      out = (char *)opaque_offset(out, out_stride);
+      sums[2] = sums[1];
+      sums[1] = sums[0];
+    }
+    THREE(row) rows[row] = opaque_offset(rows[row], 3 * stride * PIXEL);
+  }
+}
+
+// For whole vectors of channels, and an epilogue of a start and a clamp.
+INLINE void slide_rows(int stride, const struct depthwise *restrict d) {
+  ROLLED for (size_t row = 0; row < d->rows; row++) {
+    const char *plane = d->plane + row * d->row_stride;
+    char *out = d->out + row * d->width * d->out_stride;
+    ROLLED for (size_t at = 0; at < 4 * d->channels; at += 16) {
+      slide(stride, d, plane + at, opaque_offset(d->weights, 9 * at), d->epilogue.start + at, out + at);
+    }
+  }
+}
+
+void whippet_depthwise_slide1(const struct depthwise *restrict d) { slide_rows(1, d); }
+void whippet_depthwise_slide2(const struct depthwise *restrict d) { slide_rows(2, d); }

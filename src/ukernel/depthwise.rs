@@ -83,7 +83,11 @@ impl Depthwise<'_> {
         let last_corner =
             (rows - 1) as u64 * row_stride as u64 + (width.next_multiple_of(4) - 1) as u64 * stride as u64;
         assert!(last_corner + span as u64 <= (plane.len() / PLANE_CHANNELS) as u64);
+        let only_clamps = epilogue.affine.is_empty() && epilogue.slopes.is_none();
+        let slides = ends == [3; 3] && channels == padded && only_clamps;
         let tiles = match stride {
+            1 if slides => sys::whippet_depthwise_slide1,
+            2 if slides => sys::whippet_depthwise_slide2,
             1 => sys::whippet_depthwise_stride1,
             2 => sys::whippet_depthwise_stride2,
             _ => sys::whippet_depthwise_any_stride,

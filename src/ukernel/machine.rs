@@ -77,10 +77,11 @@ impl Machine {
     }
 
     /// How many of `rows` go in tiles of six rows; the rest go in tiles of four. Six rows take the 15 registers that an
-    /// engine can use on x86, and leave none for a product that is not fused with its sum.
+    /// engine can use on x86, and leave none for a product that is not fused with its sum. Pairs gain from them all the
+    /// same, by up to a tenth in shallow layers.
     pub(super) fn tall_rows(self, arithmetic: Arithmetic, rows: usize) -> usize {
-        let is_fused = cfg!(target_feature = "relaxed-simd") && arithmetic != Arithmetic::Pairs;
-        let even = if is_fused || self.registers > 16 { rows.next_multiple_of(2) } else { 0 };
+        let is_tall = cfg!(target_feature = "relaxed-simd") || arithmetic != Arithmetic::Float || self.registers > 16;
+        let even = if is_tall { rows.next_multiple_of(2) } else { 0 };
         // Tiles of four take what tiles of six would leave, so that at most one row is wasted.
         let in_tiles_of_four = match even % 6 {
             0 => 0,

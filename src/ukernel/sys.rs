@@ -182,6 +182,8 @@ unsafe extern "C" {
     pub fn whippet_depthwise_stride1(call: &Depthwise);
     pub fn whippet_depthwise_stride2(call: &Depthwise);
     pub fn whippet_depthwise_any_stride(call: &Depthwise);
+    pub fn whippet_depthwise_slide1(call: &Depthwise);
+    pub fn whippet_depthwise_slide2(call: &Depthwise);
 
     pub fn whippet_blocks_widen(call: &Blocks);
     pub fn whippet_blocks_gemv_float(call: &Blocks);

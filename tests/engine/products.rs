@@ -205,6 +205,27 @@ fn large_convolutions_span_several_windows() {
     });
 }
 
+fn check_depthwise(
+    random: &mut Random,
+    numbers: Numbers,
+    [images, height, width, channels]: [usize; 4],
+    size: [usize; 2],
+    window_axes: [WindowAxis; 2],
+    multiplier: usize,
+) {
+    let input = [height, width];
+    let (outputs, taps) = (channels * multiplier, size[0] * size[1]);
+    let (epilogue, mut inputs) = numbers.weights(random, &[size[0], size[1], outputs], outputs, taps);
+    inputs.insert(0, numbers.data(random, &[images, input[0], input[1], channels]));
+    let (x, weights, dims) =
+        (reals(&inputs[0]), reals(&inputs[1]), [images, window_axes[0].output, window_axes[1].output, outputs]);
+    check(Depthwise { window_axes, epilogue: epilogue.clone() }, &epilogue, &inputs, &dims, taps, |at| {
+        let product =
+            |(tap, pixel): (usize, usize)| x[pixel * channels + at[3] / multiplier] * weights[tap * outputs + at[3]];
+        window(window_axes, size, input, at).into_iter().map(product).sum()
+    });
+}
+
 #[test]
 fn depthwise_convolutions_match_naive_sums() {
     for_each(0..240, 1, |random, case| {
@@ -213,17 +234,19 @@ fn depthwise_convolutions_match_naive_sums() {
         let input = if case < 4 { [70, 90] } else { [random.between(1, 9), random.between(1, 19)] };
         let (images, channels) = (random.between(1, 2), if case < 4 { 3 } else { random.between(1, 36 / multiplier) });
         let window_axes = [0, 1].map(|axis| random_window_axis(random, input[axis], size[axis]));
-        let (outputs, taps) = (channels * multiplier, size[0] * size[1]);
-        let (epilogue, mut inputs) = numbers.weights(random, &[size[0], size[1], outputs], outputs, taps);
-        inputs.insert(0, numbers.data(random, &[images, input[0], input[1], channels]));
-        let (x, weights, dims) =
-            (reals(&inputs[0]), reals(&inputs[1]), [images, window_axes[0].output, window_axes[1].output, outputs]);
-        check(Depthwise { window_axes, epilogue: epilogue.clone() }, &epilogue, &inputs, &dims, taps, |at| {
-            let product = |(tap, pixel): (usize, usize)| {
-                x[pixel * channels + at[3] / multiplier] * weights[tap * outputs + at[3]]
-            };
-            window(window_axes, size, input, at).into_iter().map(product).sum()
-        });
+        check_depthwise(random, numbers, [images, input[0], input[1], channels], size, window_axes, multiplier);
+    });
+}
+
+#[test]
+fn sliding_depthwise_windows_are_right_at_every_width() {
+    let windows = [([3, 3], 1), ([3, 3], 2), ([1, 9], 1), ([1, 9], 2)];
+    for_each((1..=14).flat_map(|width| windows.map(|window| (width, window))), 3, |random, (width, (size, stride))| {
+        let dims = [1, random.between(1, 5), width, random.pick(&[4, 12, 16, 20, 35])];
+        let dilations = [random.between(1, 2), 1];
+        let window_axes =
+            [0, 1].map(|axis| WindowAxis::padded(true, dims[axis + 1], size[axis], stride, dilations[axis]).unwrap());
+        check_depthwise(random, Numbers::Float, dims, size, window_axes, 1);
     });
 }
 
