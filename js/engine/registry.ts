@@ -42,7 +42,7 @@ export class Registry {
   private held: RawRegistry | undefined;
   private view = new Float64Array();
   /** All of the memory, as it was at the last read that it did not reach. A new view costs a tenth of a small call. */
-  private floats = new Float32Array();
+  private floats: Float32Array = new Float32Array();
 
   /** One that `defers` records large operations, and runs them fused when a value is read. */
   constructor(engine: Engine, options: { defers: boolean; threads: number }) {
