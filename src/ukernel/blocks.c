@@ -44,7 +44,7 @@ INLINE vu hidden_splat(uint32_t word) {
 INLINE void finish(int height, const struct blocks *b, size_t row, size_t column, vf from[][2]) {
   vf sums[MAX_HEIGHT][2];
   SUMS SUM = from[line][half] + load(b->to.epilogue.start + 4 * column + 16 * half);
-  store_tile(FLOAT, height, false, &b->to, row, column, sums);
+  store_tile(FLOAT, height, false, false, &b->to, row, column, sums);
 }
 OUTLINE void finish_row(const struct blocks *b, size_t row, size_t column, vf low, vf high) {
   finish(1, b, row, column, (vf[][2]){{low, high}});

@@ -1,4 +1,4 @@
-// The tiles of GEMM, and those of GEMV for a product with one or two rows.
+// The tiles of GEMM, deep and shallow, and those of GEMV for a product with one or two rows.
 #include "gemm.h"
 
 INLINE const char *widen_panel(const struct gemm *g, const char *panel) {
@@ -26,7 +26,7 @@ INLINE void tile(int kind, int height, bool gemv, const struct gemm *g, size_t r
     LINES weights[line] = panel + growth * run->weights + (gemv ? line * g->panel_bytes : 0);
     add_steps(kind, height, gemv, data, weights, g->steps, zero_points, prefetch, &g->prefetch_stride, sums);
   }
-  store_tile(kind, height, gemv, &g->to, row, column, sums);
+  store_tile(kind, height, gemv, gemv, &g->to, row, column, sums);
 }
 
 INLINE void gemm_tiles(int kind, const struct gemm *restrict g) {
@@ -40,6 +40,29 @@ INLINE void gemm_tiles(int kind, const struct gemm *restrict g) {
   }
 }
 
+INLINE void shallow_tile(int kind, int height, const struct gemm *g, size_t row, size_t column, const char *panel) {
+  const bool gemv = false;
+  const uint32_t *data_rows = (const uint32_t *)opaque_offset(g->data_rows, 4 * row);
+  const char *data[MAX_HEIGHT], *weights[MAX_HEIGHT] = {opaque_offset(panel, 0)};
+  vf sums[MAX_HEIGHT][2];
+  SUMS SUM = OF_COLUMNS(g->to.epilogue.start + 4 * column);
+  LINES data[line] = opaque_offset(g->data, data_rows[line]);
+  add_steps(kind, height, gemv, data, weights, g->steps, (vf){0}, NULL, NULL, sums);
+  store_tile(kind, height, gemv, true, &g->to, row, column, sums);
+}
+
+// With few steps, much of a tile's time goes to what is round them. So these have no table of runs, no prefetching and
+// no edge: a row must be one run from its start, and the columns a multiple of a panel.
+INLINE void shallow_tiles(int kind, const struct gemm *restrict g) {
+  const char *panel = g->weights;
+  ROLLED for (size_t column = 0; column < g->to.columns; column += PANEL, panel += g->panel_bytes) {
+    const char *weights = kind == PAIRS ? widen_panel(g, panel) : panel;
+    size_t row = 0;
+    ROLLED for (; row < g->tall_rows; row += 6) shallow_tile(kind, 6, g, row, column, weights);
+    ROLLED for (; row < g->rows; row += 4) shallow_tile(kind, 4, g, row, column, weights);
+  }
+}
+
 // The columns must be a multiple of four panels.
 INLINE void gemv_tiles(int kind, const struct gemm *restrict g) {
   const char *panel = g->weights;
@@ -48,8 +71,9 @@ INLINE void gemv_tiles(int kind, const struct gemm *restrict g) {
   }
 }
 
-#define TILES(name, kind)                                                          \
-  void whippet_gemm_##name(const struct gemm *restrict g) { gemm_tiles(kind, g); } \
+#define TILES(name, kind)                                                                \
+  void whippet_gemm_##name(const struct gemm *restrict g) { gemm_tiles(kind, g); }       \
+  void whippet_shallow_##name(const struct gemm *restrict g) { shallow_tiles(kind, g); } \
   void whippet_gemv_##name(const struct gemm *restrict g) { gemv_tiles(kind, g); }
 
 TILES(float, FLOAT)

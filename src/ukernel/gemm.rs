@@ -11,6 +11,10 @@ pub const FEW_COLUMNS: usize = 4;
 pub const GEMV_ROWS: usize = 2;
 /// The columns of a GEMV tile. Its eight sums are independent, which hides the latency of a multiply-add.
 pub const GEMV_COLUMNS: usize = 4 * PANEL;
+/// The shallow tiles gain a sixth at 8 steps, and a few percent at this many.
+const MAX_SHALLOW_STEPS: usize = 64;
+/// They do not prefetch, so each panel must serve several of them.
+const MIN_SHALLOW_ROWS: usize = 32;
 
 /// The right side of a product.
 #[derive(Clone, Copy)]
@@ -47,17 +51,24 @@ impl Gemm<'_> {
         if rows == 0 || columns == 0 {
             return;
         }
-        let (gemm, gemv): (Tiles, Tiles) = match self.weights.arithmetic {
-            Arithmetic::Float if self.weights.few_columns => (sys::whippet_gemm_few_columns, sys::whippet_gemv_float),
-            Arithmetic::Float => (sys::whippet_gemm_float, sys::whippet_gemv_float),
-            Arithmetic::Pairs => (sys::whippet_gemm_pairs, sys::whippet_gemv_pairs),
+        let [gemm, shallow, gemv]: [Tiles; 3] = match self.weights.arithmetic {
+            Arithmetic::Float if self.weights.few_columns => [sys::whippet_gemm_few_columns; 3],
+            Arithmetic::Float => [sys::whippet_gemm_float, sys::whippet_shallow_float, sys::whippet_gemv_float],
+            Arithmetic::Pairs => [sys::whippet_gemm_pairs, sys::whippet_shallow_pairs, sys::whippet_gemv_pairs],
             #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
-            Arithmetic::Quads => (sys::whippet_gemm_quads, sys::whippet_gemv_quads),
+            Arithmetic::Quads => [sys::whippet_gemm_quads, sys::whippet_shallow_quads, sys::whippet_gemv_quads],
             #[allow(unreachable_patterns)]
             _ => unreachable!("the probe finds no dot product in this build"),
         };
-        let gemv_columns = if rows <= GEMV_ROWS { columns - columns % GEMV_COLUMNS } else { 0 };
-        for (tiles, range) in [(gemv, 0..gemv_columns), (gemm, gemv_columns..columns)] {
+        let is_one_run = matches!(self.runs, [Run { data: 0, weights: 0 }]);
+        let is_shallow = is_one_run && self.steps <= MAX_SHALLOW_STEPS && rows >= MIN_SHALLOW_ROWS;
+        // The general tiles take the columns that the others leave.
+        let (first_tiles, split) = match rows {
+            ..=GEMV_ROWS => (gemv, columns - columns % GEMV_COLUMNS),
+            _ if is_shallow => (shallow, columns - columns % PANEL),
+            _ => (gemm, columns),
+        };
+        for (tiles, range) in [(first_tiles, 0..split), (gemm, split..columns)] {
             if !range.is_empty() {
                 let call = self.checked(out, widened, range.start, range.len());
                 // SAFETY: `checked` has made sure that all that the call names is inside its slices.

@@ -134,7 +134,7 @@ OUTLINE void sparse_store(const struct destination *restrict to, size_t row, siz
       transpose(four);
       LINES SUM = four[line];
     }
-    store_tile(FLOAT, height, false, to, row, column, sums);
+    store_tile(FLOAT, height, false, false, to, row, column, sums);
   }
 }
 

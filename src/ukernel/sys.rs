@@ -168,9 +168,11 @@ structs! {
 
 unsafe extern "C" {
     pub fn whippet_gemm_float(call: &Gemm);
+    pub fn whippet_shallow_float(call: &Gemm);
     pub fn whippet_gemv_float(call: &Gemm);
     pub fn whippet_gemm_few_columns(call: &Gemm);
     pub fn whippet_gemm_pairs(call: &Gemm);
+    pub fn whippet_shallow_pairs(call: &Gemm);
     pub fn whippet_gemv_pairs(call: &Gemm);
 
     pub fn whippet_sparse_blocks(data: *const u8, offsets: *const u32, rows: usize, depth: usize, to: *mut u8) -> bool;
@@ -201,6 +203,7 @@ unsafe extern "C" {
 #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
 unsafe extern "C" {
     pub fn whippet_gemm_quads(call: &Gemm);
+    pub fn whippet_shallow_quads(call: &Gemm);
     pub fn whippet_gemv_quads(call: &Gemm);
     pub fn whippet_blocks_gemm_shorts(call: &Blocks);
     pub fn whippet_blocks_gemv_shorts(call: &Blocks);

@@ -50,13 +50,13 @@ INLINE vf load_weights(bool as_bytes, const char *panel, int vector, vf zero_poi
 }
 
 // Adds `steps` steps, at least one. Wasm has no prefetch instruction, so each round of a GEMM tile loads a byte that a
-// later tile will need, and moves `prefetch` on.
+// later tile will need, and moves `prefetch` on, unless that is null.
 INLINE void add_steps(int kind, int height, bool gemv, const char *data[], const char *weights[], size_t steps,
                       vf zero_points, const char **prefetch, const size_t *prefetch_stride, vf sums[][2]) {
   const bool as_bytes = kind == PAIRS && gemv;
   const int step_bytes = as_bytes ? 16 : 32, unroll = gemv ? 1 : UNROLL;
   ROLLED for (;;) {
-    if (!gemv) {
+    if (prefetch) {
       (void)*(const volatile char *)*prefetch;
       *prefetch += *prefetch_stride;
     }
@@ -85,10 +85,10 @@ OUTLINE void store_edge(char *to, vf low, vf high, size_t columns, bool bytes) {
   store_part(to + (columns & 4) * 4, columns >= 4 ? high : low, (columns & 3) * 4);
 }
 
-INLINE void add_residual(int height, bool gemv, const struct destination *d, const uint32_t *out_rows, size_t column,
-                         vf sums[][2]) {
+INLINE void add_residual(int height, bool gemv, bool is_whole, const struct destination *d, const uint32_t *out_rows,
+                         size_t column, vf sums[][2]) {
   const size_t columns = d->columns - column;
-  if (gemv || columns >= PANEL) {
+  if (is_whole || columns >= PANEL) {
     LINES {
       const char *residual = opaque_offset(d->epilogue.residual + 4 * COLUMN, OUT_ROW);
       sums[line][0] += load(residual);
@@ -106,9 +106,9 @@ INLINE void add_residual(int height, bool gemv, const struct destination *d, con
   }
 }
 
-// Runs the epilogue, and stores the lines in their order.
-INLINE void store_tile(int kind, int height, bool gemv, const struct destination *d, size_t row, size_t column,
-                        vf sums[][2]) {
+// Runs the epilogue, and stores the lines in their order. `is_whole` promises that no panel is short of columns.
+INLINE void store_tile(int kind, int height, bool gemv, bool is_whole, const struct destination *d, size_t row,
+                       size_t column, vf sums[][2]) {
   const struct epilogue *epilogue = &d->epilogue;
   const size_t columns = d->columns - column;
   const uint32_t *out_rows = (const uint32_t *)opaque_offset(d->rows, 4 * row);
@@ -128,7 +128,7 @@ INLINE void store_tile(int kind, int height, bool gemv, const struct destination
     const char *scale = opaque_offset(pair, 4 * column), *offset = opaque_offset(scale, epilogue->vector_bytes);
     BY_HALVES SUM = (kind == FLOAT ? multiply_add : requantize)(SUM, OF_COLUMNS(scale), OF_COLUMNS(offset));
   }
-  if (epilogue->residual) add_residual(height, gemv, d, out_rows, column, sums);
+  if (epilogue->residual) add_residual(height, gemv, is_whole, d, out_rows, column, sums);
   if (epilogue->slopes) {
     if (epilogue->slopes_by_abs) BY_HALVES SUM = prelu_by_abs(SUM, OF_COLUMNS(epilogue->slopes + column));
     else BY_HALVES SUM = prelu_by_min(SUM, OF_COLUMNS(epilogue->slopes + column));
@@ -140,7 +140,7 @@ INLINE void store_tile(int kind, int height, bool gemv, const struct destination
   if (kind != FLOAT && epilogue->store == STORE_CENTERED) {
     SUMS SUM -= load_splat(epilogue->affine + epilogue->vector_bytes);
   }
-  if (!gemv && columns < PANEL) {
+  if (!is_whole && columns < PANEL) {
     if (columns == 4 && !bytes) {
       LINES store(d->out + 4 * column + OUT_ROW, sums[line][0]);
     } else {

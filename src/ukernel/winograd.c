@@ -204,7 +204,7 @@ INLINE void transform_sums(int kind, const struct winograd *restrict w, size_t c
     }
     vf sums[4][2];
     SUMS SUM = add_sums(kind, outputs[half][3 - line], OF_COLUMNS(w->to.epilogue.start + 4 * column));
-    store_tile(kind, height, gemv, &w->to, 4 * patch, column, sums);
+    store_tile(kind, height, gemv, false, &w->to, 4 * patch, column, sums);
   }
 }
 

@@ -284,6 +284,15 @@ fn matrix_products_are_right_at_every_tile_edge() {
 }
 
 #[test]
+fn shallow_tiles_are_right_at_every_edge() {
+    let rows = (31..=43).map(|m| [m, 13, 16]);
+    let depths = (1..=18).chain([64, 65, 128, 129, 256, 257]).map(|k| [34, k, 8]);
+    let columns = [7, 9, 12, 23, 24].map(|n| [32, 8, n]);
+    let problems = rows.chain(depths).chain(columns).flat_map(|sizes| ALL.map(|numbers| (sizes, numbers)));
+    for_each(problems, 1, |random, (sizes, numbers)| check_matmul(random, numbers, [[1, 1]; 2], sizes));
+}
+
+#[test]
 fn batches_broadcast_on_both_sides() {
     for_each(0..96, 1, |random, case| {
         let batches = [0, 2].map(|bit| [1 + (case >> bit & 1), 1 + 2 * (case >> bit & 2) / 2]);
