@@ -57,6 +57,8 @@ function strippedNames({ plain }) {
 const functionName = (names, { functionName: name, url, lineNumber }) =>
   (names.get(name) ?? name).replaceAll(/\w+\[\w+\]::|::h[\da-f]{16}/g, '') || `${url.split('/').at(-1)}:${lineNumber}`;
 
+const READER = '(the ONNX reader)';
+
 /** Samples the calling thread. */
 export async function profileFunctions(track, model, options) {
   const { runMs, profile } = await warmedUp(track, model, options, async ({ page, call }) => {
@@ -67,8 +69,12 @@ export async function profileFunctions(track, model, options) {
     return { runMs: await call('lap', 100 * options.laps), ...(await session.send('Profiler.stop')) };
   });
   const names = strippedNames(options);
+  // The ONNX reader is a module with indices of its own. Only the engine calls it, and callers come first.
+  const engine = profile.nodes.find(({ callFrame }) => callFrame.url.startsWith('wasm:'))?.callFrame.url;
+  const nameOf = (frame) =>
+    frame.url.startsWith('wasm:') && frame.url !== engine ? READER : functionName(names, frame);
   const hits = profile.nodes
-    .map(({ callFrame, hitCount }) => ({ name: functionName(names, callFrame), ms: hitCount }))
+    .map(({ callFrame, hitCount }) => ({ name: nameOf(callFrame), ms: hitCount }))
     .filter(({ name }) => name !== '(idle)');
   const total = hits.reduce((sum, { ms }) => sum + ms, 0);
   const cells = (share) => [(runMs * share).toFixed(3), `${(100 * share).toFixed(1)}%`];
