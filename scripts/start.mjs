@@ -21,6 +21,11 @@ async function makeReleaseBuilds() {
 }
 
 requirePackages();
+const site = path.join(root, 'build', 'www');
+fs.rmSync(site, { recursive: true, force: true });
+// Nothing waits for this: the page takes each model up when it has arrived.
+spawn(process.execPath, ['scripts/download-demo.mjs', site], { cwd: root, stdio: ['ignore', 2, 2] });
+
 requireWasmTarget();
 const isQuick = !isCached();
 // A build that was made from older sources would not fit the JavaScript.
@@ -29,9 +34,6 @@ if (isQuick) console.error('Compiling a quick build of the engine');
 run(process.execPath, ['scripts/build.mjs', ...(isQuick ? ['--quick', `--wasm=${FIRST_BUILD}`] : [])]);
 // It imports npm packages, which may only just have been installed.
 const { buildDemo } = await import('./build-demo.mjs');
-
-const site = path.join(root, 'build', 'www');
-fs.rmSync(site, { recursive: true, force: true });
 await buildDemo(site);
 const { url } = await serve({ folders: { '/': site }, headers: ISOLATED, port: Number(process.env.PORT ?? 8080) });
 console.log(`The demo is at ${url}/`);

@@ -1,17 +1,12 @@
-// Calls into a worker as if it were an object.
+// Calls into a worker by the names of its methods.
+import { messageOf } from './format.js';
 
-type Method = (...args: never[]) => unknown;
-type Remote<Api> = {
-  [Name in keyof Api]: Api[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args) => Promise<Awaited<Result>>
-    : never;
-};
-type Reply = { progress: number } | { id: number; value?: unknown; error?: string };
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+type Methods<Api> = { [Name in keyof Api]: (...args: never[]) => unknown };
+type Call = { resolve(value: never): void; reject(error: unknown): void };
+type Reply<News> = { news: News } | { id: number; value: never; error?: string };
 
 /** In the worker: answers calls to `api`. */
-export function expose(api: Record<string, Method>): void {
+export function expose(api: Record<string, (...args: never[]) => unknown>): void {
   self.onmessage = async ({ data: { id, name, args } }: MessageEvent<{ id: number; name: string; args: never[] }>) => {
     try {
       self.postMessage({ id, value: await api[name]!(...args) });
@@ -21,28 +16,60 @@ export function expose(api: Record<string, Method>): void {
   };
 }
 
-/** In the worker: tells the page what share of the work is done. */
-export const reportProgress = (progress: number): void => self.postMessage({ progress });
+/** In the worker: tells the page how a call is getting on. */
+export const report = <News>(news: News): void => self.postMessage({ news });
 
-/** In the page: the worker's `api`, whose methods now return promises. */
-export function connect<Api>(worker: Worker, onProgress?: (share: number) => void): Remote<Api> {
-  const calls = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
-  let lastId = 0;
-  worker.onmessage = ({ data }: MessageEvent<Reply>) => {
-    if ('progress' in data) return onProgress?.(data.progress);
-    if (data.error === undefined) calls.get(data.id)!.resolve(data.value);
-    else calls.get(data.id)!.reject(new Error(data.error));
-    calls.delete(data.id);
-  };
-  worker.onerror = ({ message }) => {
-    for (const call of calls.values()) call.reject(new Error(message || 'A worker could not start.'));
-  };
-  const method =
-    (name: string | symbol) =>
-    (...args: unknown[]) =>
-      new Promise((resolve, reject) => {
-        calls.set(++lastId, { resolve, reject });
-        worker.postMessage({ id: lastId, name, args });
-      });
-  return new Proxy({} as Remote<Api>, { get: (_, name) => method(name) });
+/** In the page: a worker that exposes `Api`, and reports `News`. */
+export class Remote<Api extends Methods<Api>, News = never> {
+  onNews: ((news: News) => void) | undefined;
+  readonly #worker: Worker;
+  readonly #calls = new Map<number, Call>();
+  #lastId = 0;
+  #end: Error | undefined;
+
+  /** `script` is a path in the site. */
+  constructor(script: string, type: WorkerType = 'module') {
+    this.#worker = new Worker(script, { type });
+    this.#worker.onmessage = ({ data }: MessageEvent<Reply<News>>) => {
+      if (this.#end) return;
+      if ('news' in data) return this.onNews?.(data.news);
+      if (data.error === undefined) this.#calls.get(data.id)!.resolve(data.value);
+      else this.#calls.get(data.id)!.reject(new Error(data.error));
+      this.#calls.delete(data.id);
+    };
+    this.#worker.onerror = ({ message }) => this.close(message || `${script} could not be downloaded`);
+  }
+
+  get isOpen(): boolean {
+    return !this.#end;
+  }
+
+  /** A worker that computes reads no messages, so `signal` cancels the call by closing the worker. */
+  async call<Name extends keyof Api>(
+    signal: AbortSignal,
+    name: Name,
+    ...args: Parameters<Api[Name]>
+  ): Promise<Awaited<ReturnType<Api[Name]>>> {
+    const close = () => this.close();
+    if (signal.aborted) close();
+    if (this.#end) throw this.#end;
+    signal.addEventListener('abort', close);
+    this.#worker.postMessage({ id: ++this.#lastId, name, args });
+    const reply = new Promise<never>((resolve, reject) => this.#calls.set(this.#lastId, { resolve, reject }));
+    return reply.finally(() => signal.removeEventListener('abort', close));
+  }
+
+  /** Like `call`, for the call without which the worker is of no use: if it fails, the worker is closed. */
+  readonly start: typeof this.call = (...args) =>
+    this.call(...args).catch((error: unknown) => {
+      this.close();
+      throw error;
+    });
+
+  /** Gives the worker's memory back. Calls that are waiting, and later ones, reject. */
+  close(reason = 'the worker was closed'): void {
+    this.#end ??= new Error(reason);
+    this.#worker.terminate();
+    for (const call of this.#calls.values()) call.reject(this.#end);
+  }
 }

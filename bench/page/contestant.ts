@@ -68,6 +68,8 @@ export const withBatch = (shape: Iterable<number>, batch: number): number[] =>
 const ARRAYS = {
   float32: Float32Array,
   float16: Uint16Array,
+  float64: Float64Array,
+  complex64: Float32Array,
   bool: Uint8Array,
   int8: Int8Array,
   int16: Int16Array,
@@ -76,6 +78,9 @@ const ARRAYS = {
   uint16: Uint16Array,
   uint32: Uint32Array,
 };
+
+/** The bits of 1 in float16. Those of a smaller positive number are a smaller integer. */
+const HALF_ONE = 0x3c00;
 
 /** The same values every time: floats in [0, 1), bytes of any value, and wider integers small enough to be ids. */
 export function noise(dtype: string, shape: number[]) {
@@ -89,8 +94,9 @@ export function noise(dtype: string, shape: number[]) {
   };
   if (dtype === 'int64') return BigInt64Array.from({ length }, () => BigInt(next() % 100));
   if (dtype === 'uint64') return BigUint64Array.from({ length }, () => BigInt(next() % 100));
-  const data = new ARRAYS[dtype as keyof typeof ARRAYS](length);
-  const range = dtype === 'bool' ? 2 : data.BYTES_PER_ELEMENT === 1 ? 256 : 100;
-  for (let at = 0; at < length; at++) data[at] = dtype === 'float32' ? next() / 2 ** 24 : next() % range;
+  const data = new ARRAYS[dtype as keyof typeof ARRAYS](dtype === 'complex64' ? 2 * length : length);
+  const isFloat = data instanceof Float32Array || data instanceof Float64Array;
+  const range = dtype === 'float16' ? HALF_ONE : dtype === 'bool' ? 2 : data.BYTES_PER_ELEMENT === 1 ? 256 : 100;
+  for (let at = 0; at < data.length; at++) data[at] = isFloat ? next() / 2 ** 24 : next() % range;
   return data;
 }

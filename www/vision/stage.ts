@@ -1,48 +1,66 @@
 // Draws a picture blurred behind and cut to its people in front, and marks its faces.
+import { drawMask, type Output } from 'whippet-ml/lite';
 import { byId, element } from '../dom.js';
+import { percent } from '../format.js';
 import type { Face } from './faces.js';
 
-const MAX_SIDE = 1280;
+/** Without a mask, the picture is shown as it is. */
+export interface Scene {
+  picture: ImageBitmap;
+  mask?: Output;
+  faces?: Face[];
+}
+
+/** As a share of the picture's longer side. It is three times the widest blur, even on a phone. */
+const MARGIN = 0.25;
 
 const context = (id: string) => byId<HTMLCanvasElement>(id).getContext('2d')!;
-const people = context('people');
-/** A blur fades out at the picture's edges, where the original then shows through. */
-const layers = [context('original'), context('background'), people];
-const maskLayer = document.createElement('canvas');
+const [background, people] = [context('background'), context('people')];
 
-const percent = (share: number) => `${100 * share}%`;
-
-function markFace(face: Face): HTMLElement {
-  const points = face.points.map(([x, y]) => {
+function markFace(face: Face, picture: ImageBitmap): HTMLElement {
+  const points = face.points.map(({ x, y }) => {
     const point = element('i', '');
     Object.assign(point.style, { left: percent((x - face.x) / face.width), top: percent((y - face.y) / face.height) });
     return point;
   });
-  return element('div', 'face', element('span', '', `Face ${Math.round(100 * face.score)}%`), ...points);
+  const mark = element('div', 'face', element('span', '', `${Math.round(100 * face.score)}%`), ...points);
+  Object.assign(mark.style, { left: percent(face.x / picture.width), width: percent(face.width / picture.width) });
+  Object.assign(mark.style, { top: percent(face.y / picture.height), height: percent(face.height / picture.height) });
+  return mark;
 }
 
-/** Without a mask, the picture is shown as it is. */
-export function draw(picture: ImageBitmap, mask?: ImageData, faces: Face[] = []): void {
-  const side = Math.max(picture.width, picture.height);
-  const scale = Math.min(1, MAX_SIDE / side);
-  const [width, height] = [Math.ceil(picture.width * scale), Math.ceil(picture.height * scale)];
-  for (const layer of layers) {
-    Object.assign(layer.canvas, { width, height });
-    layer.drawImage(picture, 0, 0, width, height);
+/** A blur fades out at the edges of its canvas, so those are kept out of sight, behind a margin of mirror images. */
+function drawBackground(picture: ImageBitmap): void {
+  const { width, height } = picture;
+  const margin = Math.round(MARGIN * Math.max(width, height));
+  const canvas = Object.assign(background.canvas, { width: width + 2 * margin, height: height + 2 * margin });
+  Object.assign(canvas.style, { width: percent(canvas.width / width), height: percent(canvas.height / height) });
+  // Along an axis, each copy's direction and the place of its origin: the picture, and its mirror images at both ends.
+  const copies = (length: number) =>
+    [
+      [1, margin],
+      [-1, margin],
+      [-1, margin + 2 * length],
+    ] as const;
+  for (const [scaleX, x] of copies(width)) {
+    for (const [scaleY, y] of copies(height)) {
+      background.setTransform(scaleX, 0, 0, scaleY, x, y);
+      background.drawImage(picture, 0, 0);
+    }
   }
-  if (mask) {
-    Object.assign(maskLayer, { width: mask.width, height: mask.height }).getContext('2d')!.putImageData(mask, 0, 0);
-    people.globalCompositeOperation = 'destination-in';
-    people.drawImage(maskLayer, 0, 0, width, height);
-  }
+}
 
-  const [across, down] = [side / picture.width, side / picture.height];
-  Object.assign(byId('picture').style, { width: percent(1 / across), height: percent(1 / down) });
-  const marks = faces.map((face) => {
-    const mark = markFace(face);
-    Object.assign(mark.style, { left: percent(face.x * across), width: percent(face.width * across) });
-    Object.assign(mark.style, { top: percent(face.y * down), height: percent(face.height * down) });
-    return mark;
-  });
-  byId('faces').replaceChildren(...marks);
+export function draw({ picture, mask, faces = [] }: Scene): void {
+  const { width, height } = picture;
+  drawBackground(picture);
+  Object.assign(people.canvas, { width, height });
+  if (mask) {
+    drawMask(people.canvas, mask);
+    people.globalCompositeOperation = 'source-in';
+  }
+  people.drawImage(picture, 0, 0);
+
+  const side = Math.max(width, height);
+  Object.assign(byId('picture').style, { width: percent(width / side), height: percent(height / side) });
+  byId('faces').replaceChildren(...faces.map((face) => markFace(face, picture)));
 }

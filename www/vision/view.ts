@@ -1,114 +1,186 @@
 // The first section: a photo or the camera, with its faces found and its background blurred.
-import { chosenDevice, deviceChoice } from '../device.js';
-import { byId, milliseconds, onFileChosen, say } from '../dom.js';
-import { connect, messageOf } from '../rpc.js';
-import { draw } from './stage.js';
-import type { Vision } from './worker.js';
+import type { Model } from 'whippet-ml/lite';
+import { Activity, Refusal, type Job } from '../activity.js';
+import { byId, onFilesChosen } from '../dom.js';
+import { counted, messageOf, milliseconds } from '../format.js';
+import { openDevice } from '../media.js';
+import { median } from '../median.js';
+import { addFacesIn, findFaces, tilesOf } from './faces.js';
+import { disposeModels, loadModels, type Models } from './models.js';
+import { draw, type Scene } from './stage.js';
 
+/** Whether the site's build could fetch the portrait that the page credits. */
+declare const HAS_PORTRAIT: boolean;
+
+/** A larger photo is shrunk as it is read. */
+const MAX_SIDE = 1600;
 /** A still picture is run again after it is shown, so that the times on the page are not a cold start's. */
-const WARM_MS = 250;
+const WARM_MS = 150;
 
-const status = byId('vision-status');
-const progress = byId<HTMLProgressElement>('progress');
+const activity = new Activity('vision-activity');
 const cameraButton = byId('camera');
-const vision = connect<Vision>(
-  new Worker(new URL('vision/worker.js', import.meta.url), { type: 'module' }),
-  (share) => {
-    progress.value = share;
-  },
-);
+const deviceChoice = byId<HTMLSelectElement>('device');
 
-let photo: ImageBitmap | undefined;
-let camera: MediaStream | undefined;
-let queue: Promise<unknown> = Promise.resolve();
+let models: Models | undefined;
+/** What the stage shows while the camera is off. */
+let photo: (Scene & { isCredited: boolean }) | undefined;
+let isFilming = false;
 
-/** Runs jobs in order, so that no picture meets a half-loaded model. Resolves to whether this one succeeded. */
-function enqueue(job: () => Promise<void>, failure: string): Promise<boolean> {
-  const outcome = queue.then(job).then(
-    () => true,
-    (error: unknown) => (say(status, `${failure}: ${messageOf(error)}`, true), false),
-  );
-  queue = outcome;
-  return outcome;
-}
-
-async function loadModels(): Promise<void> {
-  byId('loading').hidden = false;
-  const device = chosenDevice();
-  const { build, threads, threadsObstacle } = await vision.load(device).finally(() => (byId('loading').hidden = true));
+/** Loads the models, unless they are on the chosen device already. */
+async function openModels(job: Job): Promise<Models> {
+  const device = deviceChoice.value as Model['device'];
+  if (models?.detector.device === device) return models;
+  job.say('Loading the models…');
+  const loaded = await loadModels(device, job).catch((error: unknown) => {
+    if (device === 'cpu' || job.signal.aborted) throw error;
+    deviceChoice.value = 'cpu';
+    throw new Refusal(`WebGPU cannot be used: ${messageOf(error)}`);
+  });
+  disposeModels(models);
+  const { build, threads, threadsObstacle } = loaded.detector;
   byId('build').textContent = device === 'cpu' ? build : 'WebGPU';
   byId('threads').textContent = device === 'cpu' ? String(threads) : '–';
-  say(byId('threads-note'), threadsObstacle ? `There are no more threads because ${threadsObstacle}.` : '');
+  byId('threads-note').textContent = threadsObstacle ? `There are no more threads because ${threadsObstacle}.` : '';
+  return (models = loaded);
 }
 
-async function analyse(picture: ImageBitmap, ms = 0): Promise<number> {
-  const { faces, mask, detectionMs, segmentationMs } = await vision.analyse(picture, ms);
-  draw(picture, mask, faces);
-  byId('detection-time').textContent = milliseconds(detectionMs);
-  byId('segmentation-time').textContent = milliseconds(segmentationMs);
-  return faces.length;
-}
-
-async function analysePhoto(): Promise<void> {
-  if (!photo || camera) return;
-  const count = await analyse(photo);
-  await analyse(photo, WARM_MS);
-  say(status, `Found ${count || 'no'} face${count === 1 ? '' : 's'}. The picture never leaves this device.`);
-}
-
-export function showPhoto(file: Blob | Promise<Blob>): Promise<boolean> {
-  stopCamera();
-  return enqueue(async () => {
-    photo = await createImageBitmap(await file);
-    byId('credit').hidden = file instanceof File;
-    await analysePhoto();
-  }, 'That picture could not be used');
-}
-
-export function stopCamera(): void {
-  for (const track of camera?.getTracks() ?? []) track.stop();
-  camera = undefined;
-  cameraButton.textContent = 'Use the camera';
-}
-
-async function film(): Promise<void> {
-  const video = Object.assign(document.createElement('video'), { muted: true, playsInline: true });
-  let stream: MediaStream | undefined;
-  let isWorking = await enqueue(async () => {
-    stopCamera();
-    if (!isSecureContext) throw new Error('a browser lends it only to a page on HTTPS or localhost');
-    video.srcObject = camera = stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: 'user' } });
-    await video.play();
-    cameraButton.textContent = 'Stop the camera';
-    byId('credit').hidden = true;
-    say(status, 'The camera is on. Its pictures never leave this device.');
-  }, 'The camera could not start');
-  while (isWorking && camera === stream) {
-    isWorking = await enqueue(async () => {
-      if (camera !== stream) return;
-      const frame = await createImageBitmap(video);
-      await analyse(frame).finally(() => frame.close());
-    }, 'The camera stopped');
-    await new Promise(requestAnimationFrame);
+/** Runs `work` once, and again until `ms` have passed. Shows its median time in the element `id`. */
+async function timed<Result>(id: string, ms: number, work: () => Promise<Result>): Promise<Result> {
+  const times = [];
+  for (const end = performance.now() + ms; ;) {
+    const start = performance.now();
+    const result = await work();
+    times.push(performance.now() - start);
+    if (performance.now() < end) continue;
+    byId(id).textContent = milliseconds(median(times));
+    return result;
   }
-  if (camera === stream) stopCamera();
+}
+
+async function analyse(picture: ImageBitmap, job: Job, ms = 0): Promise<Required<Scene>> {
+  const { detector, segmenter } = await openModels(job);
+  try {
+    const faces = await timed('detection-time', ms, () => findFaces(detector, picture));
+    const [mask] = await timed('segmentation-time', ms, () => segmenter.run([picture]));
+    job.signal.throwIfAborted();
+    return { picture, mask: mask!, faces };
+  } catch (error) {
+    // A lost worker or GPU does not come back, so a second try loads the models anew.
+    if (!job.signal.aborted) {
+      disposeModels(models);
+      models = undefined;
+    }
+    throw error;
+  }
+}
+
+function drawPhoto(): void {
+  if (photo) draw(photo);
+  byId('credit').hidden = !photo?.isCredited;
+}
+
+async function fetchSample(signal: AbortSignal): Promise<Blob> {
+  const response = await fetch('sample.png', { signal });
+  if (!response.ok) throw new Error(`sample.png could not be downloaded (HTTP ${response.status})`);
+  return response.blob();
+}
+
+/** Shows the visitor's file as it is, or else the sample. */
+async function readPhoto(job: Job, file?: File): Promise<void> {
+  let picture = await createImageBitmap(file ?? (await fetchSample(job.signal))).catch(() => {
+    throw new Refusal('it is not a picture in a format that this browser reads');
+  });
+  const scale = MAX_SIDE / Math.max(picture.width, picture.height);
+  if (scale < 1) {
+    const full = picture;
+    const size = { resizeWidth: Math.ceil(full.width * scale), resizeHeight: Math.ceil(full.height * scale) };
+    picture = await createImageBitmap(full, { ...size, resizeQuality: 'high' }).finally(() => full.close());
+  }
+  job.signal.throwIfAborted();
+  photo = { picture, isCredited: !file && HAS_PORTRAIT };
+  drawPhoto();
+}
+
+async function analysePhoto(job: Job, file?: File): Promise<string> {
+  job.say('Reading the picture…');
+  const reading = file || !photo ? readPhoto(job, file) : undefined;
+  // The picture is shown even if the models fail.
+  const loading = openModels(job);
+  await Promise.allSettled([reading, loading]);
+  const [, { detector }] = await Promise.all([reading, loading]);
+  const shown = photo!;
+
+  job.say('Looking for faces…');
+  draw(Object.assign(shown, await analyse(shown.picture, job)));
+  let faces = shown.faces!;
+  const tiles = tilesOf(shown.picture);
+  for (const [index, tile] of tiles.entries()) {
+    faces = await addFacesIn(tile, detector, shown.picture, faces);
+    job.signal.throwIfAborted();
+    job.showProgress((index + 1) / tiles.length);
+  }
+  draw(Object.assign(shown, { faces }));
+  await analyse(shown.picture, job, WARM_MS);
+  return `Found ${faces.length > 0 ? counted(faces.length, 'face') : 'no faces'}. The picture never leaves this device.`;
+}
+
+/** Without a file, it goes back to the last photo. */
+export const showPhoto = (file?: File): Promise<void> =>
+  activity.run(`${file?.name ?? 'The picture'} could not be analysed`, (job) => analysePhoto(job, file));
+
+function setFilming(isOn: boolean): void {
+  isFilming = isOn;
+  cameraButton.textContent = isOn ? 'Stop the camera' : 'Use the camera';
+  if (isOn) byId('credit').hidden = true;
+  else drawPhoto();
+}
+
+/** Returns only if the camera is unplugged. */
+async function film(job: Job): Promise<void> {
+  await openModels(job);
+  job.say('Waiting for the camera…');
+  const { stream, ended, close } = await openDevice({ video: { facingMode: 'user' } }, job.signal);
+  const video = Object.assign(document.createElement('video'), { muted: true, playsInline: true, srcObject: stream });
+  const stop = () => setFilming(false);
+  job.signal.addEventListener('abort', stop);
+  setFilming(true);
+  let isLive = true;
+  void ended.then(() => (isLive = false));
+  try {
+    await Promise.race([video.play(), ended]);
+    job.settle('The camera is on. Its pictures never leave this device.');
+    while (isLive) {
+      // The frame is held, so that the mask is drawn on the picture that it was made from.
+      const frame = await createImageBitmap(video);
+      await analyse(frame, job)
+        .then(draw)
+        .finally(() => frame.close());
+      await new Promise(requestAnimationFrame);
+    }
+    job.signal.throwIfAborted();
+  } finally {
+    close();
+    job.signal.removeEventListener('abort', stop);
+    if (!job.signal.aborted) stop();
+  }
+}
+
+const startCamera = () =>
+  activity.run('The camera could not be used', async (job) => {
+    await film(job);
+    return `The camera was disconnected. ${await analysePhoto(job)}`;
+  });
+
+/** Resolves when the photo is back, and the processor is free. */
+export async function stopCamera(): Promise<void> {
+  if (isFilming) await showPhoto();
 }
 
 export function startVision(): void {
-  const sample = fetch('sample.png').then((response) => response.blob());
-  const preview = async () => draw((photo = await createImageBitmap(await sample)));
-  void enqueue(async () => {
-    await Promise.all([preview(), loadModels()]);
-    await analysePhoto();
-  }, 'The demo could not start');
-  onFileChosen('photo', showPhoto);
-  cameraButton.onclick = () => void (camera ? showPhoto(sample) : film());
-  byId<HTMLInputElement>('blur').oninput = ({ target }) => {
-    byId('stage').style.setProperty('--blur', `${(target as HTMLInputElement).value}px`);
-  };
-  deviceChoice.addEventListener('change', async () => {
-    if (await enqueue(loadModels, 'That device cannot be used'))
-      await enqueue(analysePhoto, 'The models could not run');
-    else deviceChoice.value = 'cpu';
-  });
+  void showPhoto();
+  onFilesChosen('photo', ([file]) => showPhoto(file));
+  cameraButton.onclick = () => (isFilming ? showPhoto() : startCamera());
+  deviceChoice.onchange = () => (isFilming ? startCamera() : showPhoto());
+  const blur = byId<HTMLInputElement>('blur');
+  blur.oninput = () => byId('stage').style.setProperty('--blur', `${blur.value}px`);
 }
