@@ -4,7 +4,9 @@
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { requireBuild, root } from '../scripts/toolchain.mjs';
-import { echo, noisy } from '../tests/support/images.mjs';
+import { graph, input, node } from '../tests/support/cases/define.mjs';
+import { noisy } from '../tests/support/images.mjs';
+import { writeModel } from '../tests/support/model.mjs';
 
 const SELFIE = path.join(root, 'node_modules/@mediapipe/selfie_segmentation/selfie_segmentation.tflite');
 const LAPS = 200;
@@ -14,9 +16,10 @@ const { loadModel } = await import('../dist/lite.js');
 const { values } = parseArgs({ options: { threads: { type: 'string', default: '1' } } });
 const options = { threads: Number(values.threads) };
 
-/** A run of a model that gives its input back, so the time includes a copy of the tensor. */
+/** A whole run of a model that gives only its input's shape. */
 async function conversion([width, height], dtype, shape, fit) {
-  const [model, image] = [await loadModel(echo(dtype, shape), options), noisy(width, height)];
+  const bytes = writeModel(graph([node('SHAPE', [input(dtype, shape)], 'int32')]));
+  const [model, image] = [await loadModel(bytes, options), noisy(width, height)];
   return [`${width}x${height} to ${dtype}[${shape}], ${fit}`, () => model.runSync([{ image, fit }])];
 }
 

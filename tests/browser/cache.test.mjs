@@ -54,6 +54,7 @@ async function visit({ loadModel }, url, { fault, ...options } = {}) {
 inBrowsers(['chromium'], (inPage, site) => {
   // The browser logs each request that fails.
   site.mayLog = true;
+  const load = (...args) => site.inLastingPage(visit, ...args);
   function host(path, ...args) {
     const file = hosted(...args);
     site.pages[path] = file.route;
@@ -62,14 +63,15 @@ inBrowsers(['chromium'], (inPage, site) => {
 
   test('a file is sent once, serves offline, and is replaced when it changes, but not by a cut one', async () => {
     const file = host('/a.onnx', adding(1), { ETag: '"1"' });
-    const after = (change, options = {}) => (Object.assign(file, change), inPage(visit, 'a.onnx', options));
+    const after = (change, options = {}) => (Object.assign(file, change), load('a.onnx', options));
     assert.deepEqual([await after({ state: 'cut' }), await after({ state: 'down' })], Array(2).fill('INVALID_MODEL'));
     assert.deepEqual([await after({ state: 'up' }), await after({}), file.sent], [1, 1, 1]);
     assert.deepEqual([await after({ state: 'down' }, { worker: true }), await after({ state: 503 })], [1, 1]);
     assert.equal(await after({ state: 404 }), 'INVALID_MODEL');
     assert.equal(await after({ state: 'cut', body: adding(2), headers: { ETag: '"2"' } }), 'INVALID_MODEL');
     assert.deepEqual([await after({ state: 'down' }), await after({ state: 'up' })], [1, 2]);
-    assert.equal(await after({ state: 'down' }), 2);
+    file.state = 'down';
+    assert.equal(await inPage(visit, 'a.onnx'), 2, 'in a new page');
     assert.equal(await after({}, { cache: false }), 'INVALID_MODEL');
   });
 
@@ -77,7 +79,7 @@ inBrowsers(['chromium'], (inPage, site) => {
     const file = hosted(adding(1), { ETag: '"hidden"', 'Last-Modified': new Date(1e12).toUTCString() });
     const other = await serve({ pages: { '/b.onnx': file.route } });
     t.after(other.close);
-    const after = (change) => (Object.assign(file, change), inPage(visit, `${other.url}/b.onnx`));
+    const after = (change) => (Object.assign(file, change), load(`${other.url}/b.onnx`));
     assert.deepEqual([await after({}), await after({ body: adding(9) })], [1, 1]);
     assert.equal(await after({ body: adding(2), headers: { 'Last-Modified': new Date(9e11).toUTCString() } }), 2);
     assert.deepEqual([await after({ body: adding(3), headers: {} }), await after({ body: adding(4) })], [3, 4]);
@@ -86,17 +88,17 @@ inBrowsers(['chromium'], (inPage, site) => {
 
   test('a full or forbidden store does not stop the load, nor leave an old file', async () => {
     const file = host('/c.onnx', adding(1), {});
-    assert.deepEqual([await inPage(visit, 'c.onnx', { fault: 'forbidden' }), await inPage(visit, 'c.onnx')], [1, 1]);
+    assert.deepEqual([await inPage(visit, 'c.onnx', { fault: 'forbidden' }), await load('c.onnx')], [1, 1]);
     file.body = adding(2);
     assert.equal(await inPage(visit, 'c.onnx', { fault: 'full' }), 2);
     file.state = 'down';
-    assert.equal(await inPage(visit, 'c.onnx'), 'INVALID_MODEL');
+    assert.equal(await load('c.onnx'), 'INVALID_MODEL');
   });
 
   test('external weights are kept too, and never paired with a model of another version', async () => {
     const model = host('/d/model.onnx', adding(1, true), { ETag: '"1"' });
     const data = host('/d/weights.data', weights(10), { ETag: '"1"' });
-    const withStates = (...states) => (([model.state, data.state] = states), inPage(visit, 'd/model.onnx'));
+    const withStates = (...states) => (([model.state, data.state] = states), load('d/model.onnx'));
     assert.deepEqual([await withStates('up', 'up'), await withStates('down', 'down')], [11, 11]);
     Object.assign(model, { body: adding(2, true), headers: { ETag: '"2"' } });
     Object.assign(data, { body: weights(20), headers: { ETag: '"2"' } });

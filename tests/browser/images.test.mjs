@@ -123,7 +123,7 @@ inBrowsers(ENGINES, (inPage, site) => {
     for (const [kind, error] of Object.entries(errors)) assert.ok(error < 2e-4, `${kind} is off by ${error}`);
   });
 
-  // WebKitGTK plays nothing without GStreamer's plugins.
+  // WebKitGTK leaves video to GStreamer's plugins, which the tests do not install.
   test('a playing video gives its frame', { skip: site.name === 'webkit' }, async () => {
     assert.deepEqual(await inPage(playingVideo), Array(2).fill([0, 0, 0, 0, 1, 1, 1, 1]));
   });

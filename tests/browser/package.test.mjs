@@ -402,7 +402,10 @@ for (const browserName of ENGINES) {
       for (const page of ['tag.html', 'proxy.html', 'module.html']) {
         const { result, requests } = await open(page, { pages, headers: { ...ISOLATED, ...STRICT } });
         assertOrt(result);
-        const files = [...new Set(requests)].filter((file) => file.startsWith('/node_modules/'));
+        const fetched = [...new Set(requests)].filter((file) => file.startsWith('/node_modules/'));
+        // The script of a model's worker comes on top of the budget, and only for a page that asks for it.
+        const files = fetched.filter((file) => !file.endsWith('/whippet-host.js'));
+        assert.equal(fetched.length - files.length, page === 'proxy.html' ? 1 : 0);
         const bytes = files.reduce((sum, file) => sum + gzipSync(fs.readFileSync(inProject(file))).length, 0);
         assert.ok(bytes <= ONNX_DOWNLOAD_BUDGET, `${bytes} bytes gzipped`);
       }

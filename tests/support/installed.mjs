@@ -7,17 +7,18 @@ import { ISOLATED, lacks, launch, retryStalls, serve, visit } from './browser.mj
 import { installPackage } from './package.mjs';
 
 const DIST = '/node_modules/whippet-ml/dist';
+const BLANK = '<!doctype html><meta charset="utf-8">';
 
 /**
  * Calls `define(inPage, site)` for each of the browsers. `inPage(work, ...args)` calls `work` with the exports of
  * whippet-ml/lite and of images.mjs, and then the arguments. All pages have one origin. `site.pages` holds what it
- * serves, as for `serve`.
+ * serves, as for `serve`. `site.inLastingPage` is like `inPage`, but quicker, since its page and its engine stay.
  */
 export function inBrowsers(names, define) {
   const project = installPackage({ packages: [] });
   for (const name of names) {
     describe(name, { skip: lacks(name) }, () => {
-      const site = { name, pages: {}, mayLog: false };
+      const site = { name, pages: { '/blank.html': BLANK }, mayLog: false };
       let browser, server;
       before(async () => {
         const folders = { '/tests/': path.join(root, 'tests'), '/': project };
@@ -25,12 +26,15 @@ export function inBrowsers(names, define) {
         browser = await launch(name);
       });
       after(() => (server.close(), browser?.close()));
+      const call = (work, args) => `Promise.all([import('${DIST}/lite.js'), import('/tests/support/images.mjs')])
+        .then(([lite, images]) => (${work})({ ...lite, ...images }, ...${JSON.stringify(args)}))`;
+      let lasting;
+      site.inLastingPage = async (work, ...args) => {
+        if (!lasting) await (lasting = await browser.newPage()).goto(`${server.url}/blank.html`);
+        return lasting.evaluate(call(work, args));
+      };
       define(async (work, ...args) => {
-        site.pages['/index.html'] = `<!doctype html><meta charset="utf-8"><script type="module">
-          import * as lite from '${DIST}/lite.js';
-          import * as images from '/tests/support/images.mjs';
-          globalThis.result = (${work})({ ...lite, ...images }, ...${JSON.stringify(args)});
-        </script>`;
+        site.pages['/index.html'] = `${BLANK}<script type="module">globalThis.result = ${call(work, args)};</script>`;
         const { result, logged } = await retryStalls(name, () => visit(browser, server.url));
         if (!site.mayLog) assert.deepEqual(logged, []);
         return result;
