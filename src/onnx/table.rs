@@ -287,6 +287,7 @@ static MICROSOFT: &[Row] = &[
 /// Only the reader writes these.
 static OWN: &[Row] = &[
     row("Convert", "", math::convert),
+    row("DequantizeMatMul", "", blocks::dequantize_matmul),
     row("DynamicQuantizeConv", "", integer_product::dynamic_quantize_conv),
     row("QDQConv", "", |l| integer_product::quantized_conv(l, QDQ)),
     row("QDQGemm", "", |l| integer_product::quantized_gemm(l, QDQ)),

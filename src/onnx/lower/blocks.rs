@@ -66,6 +66,41 @@ pub fn matmul_n_bits(l: &mut Lowering) -> Result<()> {
     l.emit(BlockMatMul { blocks, may_round: l.options.int("accuracy_level", 0) == INT8, epilogue }, &inputs)
 }
 
+/// Float data by weights that are dequantized. A matrix of bytes stays one, with each column as a block: a product of
+/// one row waits on memory, and would read four times as much in floats.
+pub fn dequantize_matmul(l: &mut Lowering) -> Result<()> {
+    let (x, values, axis) = (l.stored(0)?, l.stored(1)?, l.options.int("axis", 1));
+    let (scales, zero_points) = (l.stored(2)?, l.optional(3)?);
+    let [depth, columns] = values.ty.shape.fixed("the weights").unwrap_or_default();
+    let blocks = Blocks { bits: 8, block_size: depth, depth, has_zero_points: true };
+    let is_by_column = |own: &Tensor| own.ty.count() == 1 || (matches!(axis, 1 | -1) && *own.ty.shape == [columns]);
+    let fits = matches!(values.ty.dtype, DType::I8 | DType::U8)
+        && [x, scales].iter().all(|own| own.ty.dtype == DType::F32)
+        && l.graph.is_constant(&values)
+        && columns > 0
+        && blocks.check().is_ok()
+        && !l.options.flag("block_size")
+        && zero_points.iter().chain([&scales]).all(is_by_column);
+    if !fits {
+        let weights = l.dequantized(1, axis)?;
+        return product(l.graph, x, weights, false).and_then(|y| l.give(y));
+    }
+    let graph = &mut *l.graph;
+    let mut rows = graph.swap_axes(values, 0, 1)?;
+    let mut zero_points = match zero_points {
+        Some(own) => graph.cast(own, DType::F32)?,
+        None => graph.scalar(0.0, DType::F32)?,
+    };
+    if values.ty.dtype == DType::I8 {
+        let mut unsigned = |own| graph.cast(own, DType::F32).and_then(|own| graph.with_number(Add, own, 128.0));
+        (rows, zero_points) = (unsigned(rows)?, unsigned(zero_points)?);
+        rows = graph.cast(rows, DType::U8)?;
+    }
+    let mut by_column = |own| graph.broadcast(flat(own)?, &[columns])?.reshape(&[columns, 1]);
+    let inputs = [x, by_column(scales)?, by_column(zero_points)?, rows];
+    l.emit(BlockMatMul { blocks, may_round: false, epilogue: Epilogue::default() }, &inputs)
+}
+
 /// For a matrix whose rows are picked, and have whole blocks. It stays packed.
 fn gather_rows(l: &mut Lowering, blocks: Blocks, indices: Tensor) -> Result<()> {
     let (mut table, scales) = (l.stored(0)?, l.stored(2)?);

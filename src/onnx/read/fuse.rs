@@ -28,6 +28,7 @@ pub fn fuse(draft: &mut Draft, quantizers: &Quantizers) {
         let last = &draft.nodes[index];
         let fused = match last.name() {
             "Mul" => nodes.dynamic_product(last),
+            "MatMul" => nodes.product_by_quantized_weights(last),
             "QuantizeLinear" => nodes.quantized_product(last),
             "SequenceAt" => nodes.part_of_split(last),
             "ConcatFromSequence" => nodes.concat(last),
@@ -113,6 +114,14 @@ impl Nodes<'_> {
             [("x_axis", axis(x)), ("w_axis", axis(weights)), ("y_axis", axis(last)), ("relu", relu.is_some().into())];
         let attributes = Attributes([product.attributes()?.0.clone(), Attributes::of_ints(&axes).0].concat());
         Some(DraftNode { position: product.position, ..DraftNode::new(name, attributes, inputs, Vec::new()) })
+    }
+
+    /// Only the weights are dequantized. If the data is too, the product is left for `quantized_product`.
+    fn product_by_quantized_weights(&self, last: &DraftNode) -> Option<DraftNode> {
+        let weights = self.source(last, 1, "DequantizeLinear")?;
+        let inputs = vec![last.input(0), weights.input(0), weights.input(1), weights.input(2)];
+        let fused = DraftNode { position: last.position, ..renamed(weights, "DequantizeMatMul", inputs)? };
+        self.source(last, 0, "DequantizeLinear").is_none().then_some(fused)
     }
 
     /// This and the next need no sequence, so the tensors may differ in shape.

@@ -250,3 +250,45 @@ for (const [product, dtype, zero, dims, weightDims, attributes] of [
     }
   });
 }
+
+test('weights that are dequantized for a float product stay bytes where they can', async (t) => {
+  const COLUMNS = 19;
+  for (const [dtype, depth, rows, axis, count, hasZeros, kernel] of [
+    ['uint8', 48, 1, 1, 1, true, 'BlockMatMul'],
+    ['uint8', 16, 2, 1, 1, false, 'BlockMatMul'],
+    ['int8', 32, 7, 1, COLUMNS, true, 'BlockMatMul'],
+    ['int8', 32, 1, -1, COLUMNS, false, 'BlockMatMul'],
+    ['int8', 32, 1, 0, 32, true, 'MatMul'],
+    ['uint8', 20, 1, 1, 1, true, 'MatMul'],
+  ]) {
+    const bytes = (length) => Array.from({ length }, (_, at) => ((at * 89 + 7) % 256) - (dtype === 'int8' ? 128 : 0));
+    const [stored, zeros] = [bytes(depth * COLUMNS), hasZeros ? bytes(count) : Array(count).fill(0)];
+    // Powers of two and small integers make every sum exact.
+    const scales = Array.from({ length: count }, (_, at) => 2 ** -(at % 3));
+    const x = Float32Array.from({ length: rows * depth }, (_, at) => (at % 7) - 3);
+    const shape = count === 1 ? [] : [count];
+    const file = writeNamed({
+      inputs: { x: ['float32', 1, rows, depth] },
+      outputs: { y: ['float32'] },
+      weights: {
+        stored: tensor(dtype, [depth, COLUMNS], stored),
+        scales: tensor('float32', shape, scales),
+        zeros: tensor(dtype, shape, zeros),
+      },
+      nodes: [
+        node('DequantizeLinear', `stored scales${hasZeros ? ' zeros' : ''}`, 'real', { axis }),
+        node('MatMul', 'x real', 'y'),
+      ],
+    });
+    const expected = Array(rows * COLUMNS).fill(0);
+    for (const [at, value] of stored.entries()) {
+      const [step, column] = [Math.floor(at / COLUMNS), at % COLUMNS];
+      const own = (axis === 0 ? step : column) % count;
+      const real = (value - zeros[own]) * scales[own];
+      for (let row = 0; row < rows; row++) expected[row * COLUMNS + column] += x[row * depth + step] * real;
+    }
+    const model = await load(t, file);
+    assert.deepEqual(valuesOf(await model.run([x])), [expected]);
+    assert.deepEqual(await kernelsOf(model, [x]), [kernel]);
+  }
+});
