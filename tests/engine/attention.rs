@@ -89,11 +89,11 @@ fn problem(random: &mut Random, max_queries: usize) -> (Attention, Vec<Data>) {
 /// Puts NaN in the keys and the values that are not valid.
 fn spoil_spare_rows(op: &Attention, inputs: &mut [Data]) {
     let lengths = inputs[inputs.len() - 1].clone().values::<i32>();
-    for input in 1..3 {
-        let data = inputs[input].clone();
+    for (input, layout) in inputs.iter_mut().zip(op.layouts).take(3).skip(1) {
+        let data = input.clone();
         let nan = f32::NAN.to_le_bytes();
-        inputs[input] = Data::from_fn(DType::F32, &data.ty.shape, |index| {
-            let [batch, _, key, _] = op.layouts[input].order(index[..].try_into().unwrap());
+        *input = Data::from_fn(DType::F32, &data.ty.shape, |index| {
+            let [batch, _, key, _] = layout.order(index[..].try_into().unwrap());
             if key < lengths[batch] as usize { data.at(&index) } else { &nan }
         });
     }

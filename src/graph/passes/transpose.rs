@@ -22,7 +22,7 @@ pub fn sink(rewriter: &mut Rewriter, node: &Node) -> Result<Option<Tensor>> {
         Op::View(view) if outermost_first(view, &node.inputs[0]).is_none() => return past_slice(rewriter, view, node),
         // Merged with any other view, a transpose could sink no further.
         Op::View(_)
-            if !viewed(rewriter, &node.inputs[0]).is_some_and(|(view, x)| outermost_first(view, &x).is_some()) =>
+            if viewed(rewriter, &node.inputs[0]).is_none_or(|(view, x)| outermost_first(view, &x).is_none()) =>
         {
             return Ok(None);
         }
