@@ -48,7 +48,7 @@ async function listen(job: Job): Promise<Blob> {
     return await record(job.signal, untilFinished);
   } finally {
     clearInterval(timer);
-    if (timer) [finishRecording, recordButton.textContent] = [undefined, 'Record yourself'];
+    if (timer) [finishRecording, recordButton.textContent] = [undefined, 'Record'];
   }
 }
 

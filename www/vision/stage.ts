@@ -29,6 +29,10 @@ function markFace(face: Face, picture: ImageBitmap): HTMLElement {
   return mark;
 }
 
+export function markFaces({ picture, faces = [] }: Scene): void {
+  byId('faces').replaceChildren(...faces.map((face) => markFace(face, picture)));
+}
+
 /** A blur fades out at the edges of its canvas, so those are kept out of sight, behind a margin of mirror images. */
 function drawBackground(picture: ImageBitmap): void {
   const { width, height } = picture;
@@ -50,7 +54,7 @@ function drawBackground(picture: ImageBitmap): void {
   }
 }
 
-export function draw({ picture, mask, faces = [] }: Scene): void {
+export function draw({ picture, mask, faces }: Scene): void {
   const { width, height } = picture;
   drawBackground(picture);
   Object.assign(people.canvas, { width, height });
@@ -62,5 +66,5 @@ export function draw({ picture, mask, faces = [] }: Scene): void {
 
   const side = Math.max(width, height);
   Object.assign(byId('picture').style, { width: percent(width / side), height: percent(height / side) });
-  byId('faces').replaceChildren(...faces.map((face) => markFace(face, picture)));
+  markFaces({ picture, faces });
 }

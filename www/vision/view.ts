@@ -7,7 +7,7 @@ import { openDevice } from '../media.js';
 import { median } from '../median.js';
 import { addFacesIn, findFaces, tilesOf } from './faces.js';
 import { disposeModels, loadModels, type Models } from './models.js';
-import { draw, type Scene } from './stage.js';
+import { draw, markFaces, type Scene } from './stage.js';
 
 /** Whether the site's build could fetch the portrait that the page credits. */
 declare const HAS_PORTRAIT: boolean;
@@ -119,7 +119,7 @@ async function analysePhoto(job: Job, file?: File): Promise<string> {
     job.signal.throwIfAborted();
     job.showProgress((index + 1) / tiles.length);
   }
-  draw(Object.assign(shown, { faces }));
+  markFaces(Object.assign(shown, { faces }));
   await analyse(shown.picture, job, WARM_MS);
   return `Found ${faces.length > 0 ? counted(faces.length, 'face') : 'no faces'}. The picture never leaves this device.`;
 }
