@@ -24,7 +24,7 @@ const FAULTY_WEBKIT = /Mac OS X.* Version\/(16\.|17\.[01](?!\d))|OS (16_|17_[01]
 
 /** Why the engine cannot run here, if it cannot. */
 export function engineObstacle(): string | undefined {
-  const wanted = 'Chrome 100, Firefox 104, Safari 17.2 or later';
+  const wanted = 'Chrome 100, Firefox 105, Safari 17.2 or later';
   if (!hasSimd()) return `Whippet needs WebAssembly SIMD, which this environment lacks: use ${wanted}`;
   if (FAULTY_WEBKIT.test(globalThis.navigator?.userAgent)) return `this Safari computes SIMD wrongly: use ${wanted}`;
   // The latest addition to the language that the code calls.

@@ -1,4 +1,4 @@
-// whippet-ml/lite: runs .tflite and .circle models.
+// whippet-ml/lite: runs .tflite, .circle and .onnx models.
 import { loadOnDevice } from '../device/load.js';
 import { FileCache } from '../model/cache.js';
 import { ModelFiles } from '../model/files.js';
