@@ -1,7 +1,7 @@
 // A float product that skips the zeros of pruned weights. Each column has zeros of its own, so the lanes run across
 // rows: a block of rows is transposed, and each weight then multiplies one channel of the whole block.
 //
-// The terms of a sum keep their order, so it has the bits of GEMM's wherever the data is finite.
+// The terms of a sum keep their order, so it has the bits of GEMM's but for what subnormal weights would add.
 #include "tile.h"
 
 // A block's most vectors, of four rows each. With a weight and a value, their sums take the 15 registers that an engine
@@ -57,7 +57,7 @@ INLINE size_t block_vectors(size_t rows) {
   return (vectors + blocks - 1) / blocks;
 }
 
-// Writes the blocks, for a depth of at least four. It gives false if any value is not finite, and may if they are huge.
+// Writes the blocks, for a depth of at least four. It gives false if a value is too large, as `SparseData::new` says.
 bool whippet_sparse_blocks(const char *data, const uint32_t *data_rows, size_t rows, size_t depth, char *block) {
   const size_t last = 4 * (depth - 4);
   vf total = {0};
@@ -70,7 +70,7 @@ bool whippet_sparse_blocks(const char *data, const uint32_t *data_rows, size_t r
       ROLLED for (size_t at = 0;; at = at + 16 < last ? at + 16 : last) {
         vf four[4];
         FOUR(line) four[line] = load(from[line] + at);
-        total += (four[0] + four[1]) + (four[2] + four[3]);
+        total += (absolute(four[0]) + absolute(four[1])) + (absolute(four[2]) + absolute(four[3]));
         transpose(four);
         char *to = (char *)opaque_offset(block + 16 * vector, at * (CHANNEL_BYTES / 4));
         FOUR(channel) store(to + channel * CHANNEL_BYTES, four[channel]);
@@ -78,7 +78,7 @@ bool whippet_sparse_blocks(const char *data, const uint32_t *data_rows, size_t r
       }
     }
   }
-  return all_set(total - total == 0.0f);
+  return all_set(total < 0x1p40f);
 }
 
 // One slice of one block, by some columns.

@@ -42,15 +42,16 @@ impl<'a> SparseData<'a> {
         depth.saturating_mul(CHANNEL_BYTES).saturating_mul(rows.div_ceil(BLOCK_ROWS)).saturating_add(1 << u16::BITS)
     }
 
-    /// It gives nothing if a value may be a NaN or an infinity, whose product with zero must not be skipped.
+    /// It gives nothing for a NaN or an infinity, whose product with zero must not be skipped, nor where the values'
+    /// sizes may add up to 2^42. Below that, the subnormal weights that are skipped would add less than 2^-84 to a sum.
     pub fn new(data: &[u8], data_rows: &Offsets, depth: usize, scratch: &'a mut [u8]) -> Option<Self> {
         let rows = data_rows.rows();
         let blocks = &mut scratch[..SparseData::scratch(rows, depth)];
         assert!(depth >= MIN_SPARSE_DEPTH && data_rows.max_offset() as u64 + 4 * depth as u64 <= data.len() as u64);
         // SAFETY: all that the call names is inside its slices, as checked above.
-        let is_finite =
+        let is_small =
             unsafe { sys::whippet_sparse_blocks(data.as_ptr(), data_rows.as_ptr(), rows, depth, blocks.as_mut_ptr()) };
-        is_finite.then_some(SparseData { blocks, rows, depth })
+        is_small.then_some(SparseData { blocks, rows, depth })
     }
 
     /// Writes the destination's rows of `out`, across its whole width.

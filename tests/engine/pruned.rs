@@ -103,6 +103,18 @@ fn zeros_are_not_skipped_for_a_nan_or_an_infinity() {
 }
 
 #[test]
+fn subnormal_weights_are_skipped_only_where_they_add_nothing() {
+    let (pixels, depth, columns) = (40, 32, 24);
+    let weight = |at: usize| if (at / columns).is_multiple_of(4) { 1e-39 } else { 0.5f32 };
+    let filter = Data::new(DType::F32, &[1, 1, depth, columns], &(0..depth * columns).map(weight).collect::<Vec<_>>());
+    for values in [[1.0, 1.0], [3e38, -1e38f32]] {
+        let pixel = (0..depth).map(|channel| if channel < 8 && channel % 4 == 0 { values[channel / 4] } else { 0.01 });
+        let image = Data::new(DType::F32, &[1, 1, pixels, depth], &pixel.collect::<Vec<_>>().repeat(pixels));
+        compare_conv(&mut Random::seeded(3), image, filter.clone(), 1);
+    }
+}
+
+#[test]
 fn pruned_bottlenecks_give_the_same_bits_on_any_number_of_threads() {
     for_each([(7, 1), (7, 3), (19, 1), (19, 2), (45, 2)], 2, |random, (side, threads)| {
         let (narrow, wide) = (random.between(20, 30), random.between(100, 140));

@@ -1,7 +1,10 @@
 //! Pointwise convolutions with pruned weights, which `ukernel/sparse.c` runs.
 //!
 //! If a filter has enough zeros, its pack holds its other weights a second time, after the panels: where each column's
-//! terms start, and then the terms. The panels stay, for a few rows and for data that is not finite.
+//! terms start, and then the terms. The panels stay, for a few rows and for data that is huge or not finite.
+//!
+//! Subnormal weights count as zeros. Weight decay leaves them in dead channels, and Intel's processors multiply them
+//! dozens of times more slowly than others.
 
 use super::panels::Panels;
 use crate::error::Result;
@@ -19,6 +22,8 @@ const WEIGHT_COST: usize = 4;
 const TERM_COST: usize = 7;
 const CHANNEL_COST: usize = 20;
 const COLUMN_COST: usize = 24;
+/// The terms that cost as much as a subnormal weight does in GEMM, on a processor that is slow on those.
+const TERMS_PER_SUBNORMAL: usize = 16;
 
 fn starts_per_slice(panels: &Panels) -> usize {
     panels.columns.len.next_multiple_of(PANEL)
@@ -39,16 +44,26 @@ fn most_terms(panels: &Panels) -> Option<usize> {
     Some((WEIGHT_COST * depth * columns).checked_sub(transposes)? / TERM_COST)
 }
 
-/// The weights in the panels that are not zero, if they are few enough.
+/// The weights in the panels that are not skipped, if they are few enough.
 fn count_terms(panels: &Panels, packed: &[u8]) -> Option<usize> {
-    let most = most_terms(panels)?;
-    let zero = F32x4::splat(0.0);
-    packed.chunks_exact(panels.panel_bytes()).try_fold(0, |terms, panel| {
-        // A lane where the comparison holds is -1.
-        let count = |sum, four| sum - F32x4::load(four).not_equal(zero);
-        let [a, b, c, d] = cast_slice(panel).iter().fold(zero.to_bits(), count).to_array();
-        Some(terms + (a + b + c + d) as usize).filter(|&terms| terms <= most)
-    })
+    let mut most = most_terms(panels)?;
+    let (zero, least_normal) = (F32x4::splat(0.0), F32x4::splat(f32::MIN_POSITIVE));
+    let mut terms = 0;
+    for panel in packed.chunks_exact(panels.panel_bytes()) {
+        let mut counts = [zero.to_bits(); 2];
+        for four in cast_slice(panel) {
+            let size = F32x4::load(four).abs();
+            // A lane where the comparison holds is -1.
+            counts = [counts[0] - size.less(least_normal), counts[1] - size.less_equal(zero)];
+        }
+        let [skipped, zeros] = counts.map(|lanes| lanes.to_array().iter().sum::<i32>() as usize);
+        terms += panel.len() / size_of::<f32>() - skipped;
+        most = most.saturating_add((skipped - zeros).saturating_mul(TERMS_PER_SUBNORMAL));
+        if terms > most {
+            return None;
+        }
+    }
+    Some(terms)
 }
 
 /// The panels, and then their terms if enough of their weights are zero.
@@ -62,6 +77,10 @@ pub fn with_terms(panels: &Panels, packed: Buffer) -> Result<Buffer> {
     Ok(pack)
 }
 
+fn is_skipped(weight: f32) -> bool {
+    weight.abs() < f32::MIN_POSITIVE
+}
+
 fn fill_terms(panels: &Panels, steps: &[[f32; PANEL]], starts: &mut [u32], terms: &mut [Term]) {
     let (depth, columns) = (panels.depth.len, starts_per_slice(panels));
     let mut count = 0;
@@ -71,7 +90,7 @@ fn fill_terms(panels: &Panels, steps: &[[f32; PANEL]], starts: &mut [u32], terms
             // A zero is overwritten by the next weight, which is quicker than a branch that cannot be predicted.
             let Some(to) = terms.get_mut(count) else { break };
             *to = term(channel, step[column % PANEL]);
-            count += usize::from(step[column % PANEL] != 0.0);
+            count += usize::from(!is_skipped(step[column % PANEL]));
         }
         *end = count as u32;
     }
