@@ -63,8 +63,12 @@ fn product<'a>(x: Term<'a>, random: &mut Random) -> Term<'a> {
     };
     let is_one = |at: usize| if kind == 2 { at < channels } else { at / channels == at % channels };
     let identity: Vec<f32> = (0..dims.iter().product()).map(|at| f32::from(is_one(at))).collect();
-    let weights =
-        if random.between(0, 2) < 2 { Data::new(DType::F32, &dims, &identity) } else { hostile(random, &dims) };
+    let mut weights = if random.between(0, 2) < 2 { identity } else { hostile(random, &dims).values() };
+    // A depthwise window is summed by rows or by columns, as its epilogue allows. Its diagonal has one order in both.
+    for (_, tap) in weights.chunks_mut(channels).enumerate().filter(|(tap, _)| kind == 2 && tap % 4 != 0) {
+        tap.fill(0.0);
+    }
+    let weights = Data::new(DType::F32, &dims, &weights);
     let epilogue = Epilogue { bias: random.pick(&[false, true]), ..Epilogue::default() };
     let operands: Vec<Term> =
         [x.0.weight_of(weights)].into_iter().chain(epilogue.bias.then(|| per_channel(x, random))).collect();
