@@ -13,10 +13,10 @@ const named = (name, shape) => ({ ...input(F32, shape), name });
 const difference = (shape) => made([node('SUB', [named('a', shape), named('b', [2])], named('a - b', shape))]).bytes;
 const PAIR = Float32Array.of(1, 2);
 
-test('the door exports loadModel and the errors', () => {
+test('the entry exports three functions and the errors', () => {
   assert.deepEqual(
     Object.keys(lite).filter((name) => !name.endsWith('Error')),
-    ['loadModel'],
+    ['drawMask', 'loadModel', 'pictureMap'],
   );
 });
 
