@@ -128,8 +128,8 @@ export function declarations() {
   return `${[header, ...blocks, 'export {};'].join('\n\n')}\n`;
 }
 
-/** A hash of everything that a release build is made from. */
-function fingerprint() {
+/** A hash of everything that a release build is made from, and of any `more` files. */
+export function fingerprint(more = []) {
   const sources = fs.readdirSync(path.join(root, 'src'), { recursive: true }).map((file) => path.join('src', file));
   const settings = [
     'Cargo.toml',
@@ -143,7 +143,7 @@ function fingerprint() {
   ];
   const hash = createHash('sha256');
   hash.update(output('rustc', ['--version']));
-  for (const file of [...settings, ...sources.toSorted()]) {
+  for (const file of [...settings, ...sources.toSorted(), ...more.toSorted()]) {
     if (fs.statSync(path.join(root, file)).isFile()) hash.update(file).update(fs.readFileSync(path.join(root, file)));
   }
   return hash.digest('hex').slice(0, 24);

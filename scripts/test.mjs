@@ -3,35 +3,15 @@
 //   npm test [-- <stage>...]
 import fs from 'node:fs';
 import path from 'node:path';
-import {
-  reasonToSkip,
-  requirePackages,
-  requireTestRunner,
-  requireWasmTarget,
-  root,
-  run,
-  runAside,
-  targetFolder,
-} from './toolchain.mjs';
+import { testInWasm, testNatively } from './test-rust.mjs';
+import { reasonToSkip, requirePackages, requireWasmTarget, root, run, runAside } from './toolchain.mjs';
 
 /** Node 20 has relaxed SIMD only behind a flag, which later versions refuse. */
 const RELAXED_FLAG = process.versions.node.startsWith('20.') ? '--experimental-wasm-relaxed-simd' : '';
 
-const CARGO_TEST = ['test', '--all-features'];
-
-let testRunner;
-
-async function testInWasm(name, features, nodeArgs = '') {
-  const runner = await (testRunner ??= requireTestRunner());
-  const env = {
-    ...process.env,
-    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER: runner,
-    RUSTFLAGS: `-Ctarget-feature=${features}`,
-    NODE_ARGS: nodeArgs,
-  };
-  const target = ['--target=wasm32-unknown-unknown', `--target-dir=${targetFolder(`test-${name}`)}`];
-  return runAside('cargo', [...CARGO_TEST, '--test=engine', ...target], { env });
-}
+/** The files that check the arithmetic in which the relaxed builds differ. */
+const WITH_PRODUCTS =
+  /^node.(tfjs.(chains|numbers|products|windows)|lite.(blockwise|corpus|operators|windows)|onnx.(cases|transformers))/;
 
 /** Runs the test files whose paths inside tests/ match. */
 function testFiles(pattern, ...flags) {
@@ -45,13 +25,13 @@ function testFiles(pattern, ...flags) {
 const ROUNDS = [
   {
     build: () => runAside(process.execPath, ['scripts/build.mjs']),
-    native: () => runAside('cargo', [...CARGO_TEST, '--quiet']),
+    native: testNatively,
     'wasm-simd': () => testInWasm('simd', '+simd128'),
     'wasm-relaxed': () => testInWasm('relaxed', '+simd128,+relaxed-simd', RELAXED_FLAG),
   },
   { node: () => testFiles(/^node/) },
   // Later versions have just run the relaxed build.
-  { 'node-relaxed': () => RELAXED_FLAG && testFiles(/^node.(tfjs|lite)/, RELAXED_FLAG) },
+  { 'node-relaxed': () => RELAXED_FLAG && testFiles(WITH_PRODUCTS, RELAXED_FLAG) },
   {
     async browser() {
       // It imports npm packages, which may only just have been installed.

@@ -55,7 +55,8 @@ export function requirePackages() {
 }
 
 /** What a command prints, or nothing if it cannot run. */
-export const output = (command, args) => spawnSync(command, args, { encoding: 'utf8' }).stdout ?? '';
+export const output = (command, args, options) =>
+  spawnSync(command, args, { encoding: 'utf8', ...options }).stdout ?? '';
 
 /** The full path of the first of these programs that is on PATH and that `accept` takes. */
 export function findProgram(names, accept = () => true) {
