@@ -56,9 +56,17 @@ function smollm2(name, writes) {
   return [model, { ...model, name: `${name}_wllama`, peer, tolerance: undefined }];
 }
 
+/** Writing after a long prompt, against our own writing after a short one. */
+function longContext() {
+  const [model] = smollm2('smollm2_context_1000', true);
+  const peer = { name: 'Whippet, after 64 tokens', runtime: 'whippet', settings: { context: 64 } };
+  return { ...model, settings: { ...model.settings, context: 1000 }, peer, tolerance: undefined };
+}
+
 export const LANGUAGE = [
   ...smollm2('smollm2_writing', true),
   ...smollm2('smollm2_prompt', false),
+  longContext(),
   // The drift can change a word or two. This allows about one in eight; unrelated speech is above 1.
   { ...long('whisper', 'whisper_10s_q8', () => fromHub('whisper', 'q8')), tolerance: 0.5 },
   long('kokoro', 'kokoro_sentence_q8', () => fromHub('kokoro', 'q8')),

@@ -22,9 +22,10 @@ function onnxEntries(track, { contestant, settings, isLong, peer }, url, { plain
   track.publishLibraries();
   const entry = { contestant, model: url, ...settings, ...(short && isLong && { tokens: SHORT_TOKENS }) };
   const peerUrl = peer?.locate ? track.publish(peer.locate()) : url;
+  const own = { contestant: peer?.contestant ?? contestant, runtime: peer?.runtime ?? 'onnxruntime', model: peerUrl };
   return [
     { ...entry, plain },
-    { ...entry, contestant: peer?.contestant ?? contestant, runtime: peer?.runtime ?? 'onnxruntime', model: peerUrl },
+    { ...entry, ...own, ...peer?.settings },
   ];
 }
 

@@ -11,6 +11,8 @@ export interface Entry {
   binaries: string;
   /** The length of a text. */
   tokens?: number;
+  /** The length of a prompt, if it is not `tokens`. */
+  context?: number;
   /** Whether a language model's writing is timed, and not its reading of the prompt. */
   writes?: boolean;
   /** By name, the shape of a float input or the value of an integer one. */

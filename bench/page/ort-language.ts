@@ -42,7 +42,7 @@ function likeliest(logits: Float32Array): Tensor {
 export const enter: Enter = async (entry) => {
   const session = await openSession(entry);
   const count = entry.tokens!;
-  const prompt = tokens(count);
+  const prompt = tokens(entry.context ?? count);
   const profile = profiler(entry);
   return {
     threads: session.threads ?? entry.threads,
