@@ -6,7 +6,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { BUILDS, isCached } from './build-wasm.mjs';
 import { ISOLATED, serve } from './serve.mjs';
-import { requirePackages, requireWasmTarget, root, run } from './toolchain.mjs';
+import { requireBindgen, requirePackages, requireWasmTarget, root, run } from './toolchain.mjs';
 
 /** It runs in every browser on the page that is served here. */
 const FIRST_BUILD = 'simd-threads';
@@ -20,13 +20,16 @@ async function makeReleaseBuilds() {
   return (await once(child, 'exit'))[0] === 0;
 }
 
+requireWasmTarget();
+// It compiles while npm installs.
+const bindgen = requireBindgen();
 requirePackages();
 const site = path.join(root, 'build', 'www');
 fs.rmSync(site, { recursive: true, force: true });
 // Nothing waits for this: the page takes each model up when it has arrived.
 spawn(process.execPath, ['scripts/download-demo.mjs', site], { cwd: root, stdio: ['ignore', 2, 2] });
 
-requireWasmTarget();
+await bindgen;
 const isQuick = !isCached();
 // A build that was made from older sources would not fit the JavaScript.
 for (const name of Object.keys(BUILDS)) fs.rmSync(path.join(root, 'build', name), { recursive: true, force: true });
