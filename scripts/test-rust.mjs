@@ -13,7 +13,11 @@ const testSources = () =>
 
 /** The paths of the programs that `cargo test` makes with these arguments. */
 async function compile(name, args, env) {
-  const entry = path.join('tests', fingerprint([...testSources(), 'scripts/test-rust.mjs']), name);
+  const entry = path.join(
+    'tests',
+    fingerprint([...testSources(), 'scripts/test-rust.mjs', 'scripts/test.mjs', '.cargo/config.toml']),
+    name,
+  );
   const command = ['test', '--quiet', '--no-run', '--all-features', ...args];
   if (!fs.existsSync(path.join(cache, entry))) await runAside('cargo', command, { env });
   const folder = cached(entry, (draft) => {
