@@ -107,7 +107,6 @@ const glue = virtual('glue', /^#glue$/, () => {
   return file ? `export * as bindings from ${importable(file)};` : 'export const bindings = null;';
 });
 
-/** Not minified: that would drop the comments by which other bundlers leave some imports alone. */
 async function buildModules() {
   const options = { ...COMMON, outdir: 'dist', format: 'esm', metafile: true };
   const entries = await build({
@@ -183,6 +182,17 @@ async function buildForNode(outputs) {
   }
 }
 
+/** For pages that load the modules as they are. It comes after the copy for Node is made, which stays readable. */
+async function minifyModules(files) {
+  for (const file of files.map((own) => path.join(root, own))) {
+    const text = fs.readFileSync(file, 'utf8');
+    // Dropping white space also drops the comments by which other bundlers leave some imports alone.
+    const minifyWhitespace = !text.includes('@vite-ignore');
+    const options = { format: 'esm', target: TARGET, minifyIdentifiers: true, minifySyntax: true, minifyWhitespace };
+    fs.writeFileSync(file, (await transform(text, options)).code);
+  }
+}
+
 /** Takes tfjs-core's exports from the global `tf`. Those that are not used are dropped. */
 const globalTf = virtual('global', /^@tensorflow\/tfjs-core$/, (specifier) => {
   const names = Object.keys(createRequire(import.meta.url)(specifier));
@@ -237,7 +247,9 @@ function writeOfficialNames() {
 }
 
 export async function buildJs() {
-  await buildForNode(await buildModules());
+  const modules = await buildModules();
+  await buildForNode(modules);
+  await minifyModules(Object.keys(modules));
   await buildScript();
   writeOfficialNames();
   await buildOrtFiles();
