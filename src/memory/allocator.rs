@@ -6,18 +6,22 @@
 #![allow(unsafe_code)]
 
 use super::budget;
-use super::usage::{BUFFER_BYTES, OTHER_BYTES, other_bytes};
+use super::spares::{self, Spares};
+use super::usage::{BUFFER_BYTES, Counter, OTHER_BYTES, other_bytes};
 use crate::error::Result;
 use crate::{ensure, error};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 /// Of every buffer: a cache line.
 pub const ALIGNMENT: usize = 64;
 /// One allocation cannot be larger in 32-bit Rust.
 pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;
+
+/// It may need the room between spare blocks.
+const LARGE_BUFFER: usize = 64 << 10;
 
 const MIN_RESERVE: usize = 256 << 10;
 const MAX_RESERVE: usize = 1 << 30;
@@ -25,29 +29,29 @@ const MAX_RESERVE: usize = 1 << 30;
 /// Null, or a block that starts with its own size. It is never touched beyond that, so it takes only address space.
 static RESERVE: AtomicPtr<usize> = AtomicPtr::new(ptr::null_mut());
 static RESERVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
-static TAKEN_BYTES: AtomicU64 = AtomicU64::new(0);
+static ALLOCATIONS: Counter = Counter::new(0);
+static TAKEN_BYTES: Counter = Counter::new(0);
 /// For tests: the count of allocations after which the heap acts as if it were full.
-static FULL_AFTER: AtomicU64 = AtomicU64::new(u64::MAX);
+static FULL_AFTER: Counter = Counter::new(u64::MAX);
 
 /// What is in use, without the reserve.
 pub fn live_bytes() -> usize {
-    BUFFER_BYTES.load(Relaxed) + OTHER_BYTES.load(Relaxed)
+    BUFFER_BYTES.get() as usize + other_bytes()
 }
 
 /// All that was ever allocated.
 pub fn taken_bytes() -> u64 {
-    TAKEN_BYTES.load(Relaxed)
+    TAKEN_BYTES.get()
 }
 
 /// How many were ever asked for.
 pub fn allocations() -> u64 {
-    ALLOCATIONS.load(Relaxed)
+    ALLOCATIONS.get()
 }
 
 /// For tests: the heap is full after that many more allocations, until this is called with `None`.
 pub fn fail_after(count: Option<u32>) {
-    FULL_AFTER.store(count.map_or(u64::MAX, |count| allocations() + u64::from(count)), Relaxed);
+    FULL_AFTER.set(count.map_or(u64::MAX, |count| allocations() + u64::from(count)));
 }
 
 /// Fails if the heap is full or the budget is overdrawn.
@@ -69,6 +73,7 @@ pub fn check_room(bytes: usize) -> Result<()> {
 #[cold]
 fn renew_reserve(bytes: usize) -> Result<()> {
     replace_reserve(ptr::null_mut(), 0);
+    spares::release();
     // SAFETY: the size is not zero.
     let block = if acts_full() { ptr::null_mut() } else { unsafe { System.alloc(reserve_layout(bytes)) } };
     ensure!(!block.is_null(), OutOfMemory, "out of memory: the heap is full, with {} bytes in use", live_bytes());
@@ -91,18 +96,18 @@ fn reserve_layout(bytes: usize) -> Layout {
 }
 
 fn acts_full() -> bool {
-    allocations() > FULL_AFTER.load(Relaxed)
+    allocations() > FULL_AFTER.get()
 }
 
 /// Counts an allocation, and makes it unless a test forbids it.
 fn attempt(allocate: &dyn Fn() -> *mut u8) -> *mut u8 {
-    ALLOCATIONS.fetch_add(1, Relaxed);
+    ALLOCATIONS.add(1);
     if acts_full() { ptr::null_mut() } else { allocate() }
 }
 
-fn account(total: &AtomicUsize, freed: usize, taken: usize) {
-    total.fetch_add(taken.wrapping_sub(freed), Relaxed);
-    TAKEN_BYTES.fetch_add(taken as u64, Relaxed);
+fn account(total: &Counter, freed: usize, taken: usize) {
+    total.add(taken as i64 - freed as i64);
+    TAKEN_BYTES.add(taken as i64);
 }
 
 /// Asked for alignment, wasm's allocator looks for more room than it takes, so it would never reuse the hole that a
@@ -120,6 +125,9 @@ fn buffer_layout(len: usize) -> Layout {
 /// `len` is from 1 to `MAX_BYTES`.
 pub(super) unsafe fn allocate_buffer(len: usize) -> Result<NonNull<u8>> {
     check()?;
+    if len >= LARGE_BUFFER {
+        spares::release();
+    }
     // SAFETY: the caller's promise.
     let mut start = NonNull::new(attempt(&|| unsafe { System.alloc_zeroed(buffer_layout(len)) })).ok_or_else(|| {
         error!(OutOfMemory, "out of memory: could not allocate {len} bytes, with {} in use", live_bytes())
@@ -139,7 +147,7 @@ pub(super) unsafe fn allocate_buffer(len: usize) -> Result<NonNull<u8>> {
 /// # Safety
 /// `allocate_buffer` gave `start` for this length.
 pub(super) unsafe fn free_buffer(start: NonNull<u8>, len: usize) {
-    BUFFER_BYTES.fetch_sub(len, Relaxed);
+    account(&BUFFER_BYTES, len, 0);
     // SAFETY: the caller's promise.
     unsafe {
         let offset = if PADDING != 0 { start.sub(1).read().into() } else { 0 };
@@ -165,19 +173,19 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-// SAFETY: every call goes on to `System` with its own arguments, and a failed `realloc` may be tried again.
+// SAFETY: every call goes on to `Spares` with its own arguments, and a failed `realloc` may be tried again.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        with_reserve(0, layout.size(), &|| unsafe { System.alloc(layout) })
+        with_reserve(0, layout.size(), &|| unsafe { Spares.alloc(layout) })
     }
 
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        with_reserve(layout.size(), size, &|| unsafe { System.realloc(start, layout, size) })
+        with_reserve(layout.size(), size, &|| unsafe { Spares.realloc(start, layout, size) })
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        OTHER_BYTES.fetch_sub(layout.size(), Relaxed);
-        unsafe { System.dealloc(start, layout) }
+        account(&OTHER_BYTES, layout.size(), 0);
+        unsafe { Spares.dealloc(start, layout) }
     }
 }

@@ -3,6 +3,7 @@
 pub mod allocator;
 mod budget;
 mod buffer;
+mod spares;
 mod usage;
 mod work;
 
