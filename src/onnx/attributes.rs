@@ -16,6 +16,7 @@ pub struct Attribute {
     pub texts: Vec<String>,
     /// Where its tensor or its graph is in the file.
     pub message: Range<usize>,
+    pub is_graph: bool,
     /// In a function, the name of the call's attribute that it stands for.
     pub reference: String,
 }
@@ -30,7 +31,9 @@ impl Attribute {
                 field::INT | field::INTS => own.append_integers(&mut attribute.ints)?,
                 field::FLOAT | field::FLOATS => own.append_floats(&mut attribute.floats)?,
                 field::STRING | field::STRINGS => attribute.texts.push(own.text()?),
-                field::TENSOR | field::GRAPH => attribute.message = own.bytes,
+                field::TENSOR | field::GRAPH => {
+                    (attribute.is_graph, attribute.message) = (own.number == field::GRAPH, own.bytes)
+                }
                 _ => {}
             }
         }

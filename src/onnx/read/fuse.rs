@@ -40,6 +40,28 @@ pub fn fuse(draft: &mut Draft, quantizers: &Quantizers) {
     }
 }
 
+/// Has an `If` write what is only an `Identity` of its result. A branch that is interpreted then hands its cache on.
+pub fn forward_branch_results(draft: &mut Draft) {
+    let mut reads: HashMap<usize, usize> = HashMap::new();
+    for tensor in draft.nodes.iter().flat_map(DraftNode::reads).chain(draft.outputs.iter().copied()) {
+        *reads.entry(tensor).or_default() += 1;
+    }
+    // For each result of an `If`, the node's index and the result's position.
+    let mut results: HashMap<usize, [usize; 2]> = HashMap::new();
+    for index in 0..draft.nodes.len() {
+        let node = &draft.nodes[index];
+        if node.name() == "If" {
+            results.extend(node.outputs.iter().enumerate().map(|(position, &own)| (own, [index, position])));
+        } else if let ("Identity", &[Some(input)], &[output]) = (node.name(), &node.inputs[..], &node.outputs[..])
+            && let Some(&[writer, position]) = results.get(&input).filter(|_| reads[&input] == 1)
+        {
+            draft.nodes[writer].outputs[position] = output;
+            draft.nodes[index].outputs.clear();
+            results.insert(output, [writer, position]);
+        }
+    }
+}
+
 /// Arithmetic on halves is computed in float32, so a cast to half that feeds nothing else need not round either.
 fn keep_precision(draft: &mut Draft) {
     const ARITHMETIC: [&str; 9] = ["Add", "Conv", "Div", "Gemm", "MatMul", "Mul", "Softmax", "Sub", "Where"];

@@ -153,6 +153,8 @@ impl Parser<'_> {
             if own.reference.is_empty() {
                 proto.attributes.0.push(own);
             } else if let Some(given) = scope.arguments.get(&own.reference) {
+                // Its names would be looked up in the function, where they may mean other values than at the call.
+                ensure!(!given.is_graph, Unsupported, "a function cannot take a graph as its attribute {}", given.name);
                 self.reader.count_structure(given.bytes())?;
                 proto.attributes.0.push(Attribute { name: own.name, ..given.clone() });
             }

@@ -50,7 +50,17 @@ pub fn sort(draft: &mut Draft) -> Result<()> {
         }
     }
     let mut order = Vec::new();
-    stack.extend((0..visits.len()).rev());
+    // In a later segment than its value's writer, an output's `Identity` would be a copy.
+    let mut followers = vec![Vec::new(); visits.len()];
+    for node in draft.outputs.iter().filter_map(|&output| writers.get(output)) {
+        if let Some(source) = sources(node).next().filter(|_| draft.nodes[node].name() == "Identity") {
+            followers[source].push(node);
+        }
+    }
+    for (node, followers) in followers.iter().enumerate().rev() {
+        stack.extend(followers);
+        stack.push(node);
+    }
     while let Some(&node) = stack.last() {
         if visits[node] == Visit::Needed {
             visits[node] = Visit::Open;

@@ -1,7 +1,7 @@
 //! What is known while a file is being read.
 
 use super::draft::{Draft, DraftNode};
-use super::fuse::{Quantizers, fuse};
+use super::fuse::{Quantizers, forward_branch_results, fuse};
 use super::order::sort;
 use super::proto::Function;
 use crate::error::Result;
@@ -85,6 +85,7 @@ impl Parser<'_> {
     /// Adds the subgraph to the model, and the tensors that it captures to `captures`.
     pub fn finish_subgraph(&mut self, mut draft: Draft, captures: &mut Vec<usize>) -> Result<usize> {
         fuse(&mut draft, &self.quantizers);
+        forward_branch_results(&mut draft);
         sort(&mut draft)?;
         let reads = draft.nodes.iter().flat_map(DraftNode::reads).chain(draft.outputs.iter().copied());
         let known = captures.len();

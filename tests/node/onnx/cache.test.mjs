@@ -80,7 +80,7 @@ for (const [name, bytes] of Object.entries({ 'a decoder': plain, 'a decoder unde
     states.forEach(({ data }, length) => assert.deepEqual(data, valuesOf(tokens.slice(0, length))));
   });
 
-  test(`${name} plans only the nodes that see the length`, async (t) => {
+  test(`${name} plans only the nodes that see the length, and copies the cache only to grow it`, async (t) => {
     const model = await loadModel(bytes, { threads: 1 });
     t.after(() => model.dispose());
     const inputs = (length) =>
@@ -88,9 +88,36 @@ for (const [name, bytes] of Object.entries({ 'a decoder': plain, 'a decoder unde
     for (const length of [5, 6, 7]) await model.run(inputs(length));
     const kernels = (await model.profile(inputs(8))).map(({ kernel }) => kernel);
     assert.match(kernels.join(' '), /(MatMul ){4}Plan Concat Reduce (View )*Binary MatMul/);
+    const cacheCopies = (await model.profile(inputs(20))).filter(({ work }) => work === HEADS * 21 * SIZE);
+    assert.deepEqual(
+      cacheCopies.map(({ kernel }) => kernel),
+      [],
+    );
     assert.equal((await model.run(inputs(9)))[0].data[0], 19);
   });
 }
+
+test('the keys and the values of one attention operator are both copied only to grow them', async (t) => {
+  const past = ['float32', 1, 1, 'length', SIZE];
+  const layers = (from, to) =>
+    Array.from({ length: LAYERS }, (_, at) => node('MatMul', `${at ? to + at : from} identity`, to + (at + 1)));
+  const bytes = writeNamed({
+    inputs: { token: ['float32', 1, 1, 1, SIZE], keys: past, values: past },
+    weights: { identity },
+    nodes: [
+      node('Attention', 'token token token - keys values', 'attended all_keys all_values'),
+      ...layers('attended', 'y'),
+    ],
+    outputs: { [`y${LAYERS}`]: ['float32'], all_keys: ['float32'], all_values: ['float32'] },
+    opset: 23,
+  });
+  const model = await loadModel(bytes, { threads: 1 });
+  t.after(() => model.dispose());
+  const zeros = (length) => ({ data: new Float32Array(length * SIZE), shape: [1, 1, length, SIZE] });
+  for (const length of [5, 6, 7]) await model.run([1, length, length].map(zeros));
+  const kernels = (await model.profile([1, 8, 8].map(zeros))).map(({ kernel }) => kernel);
+  assert.equal(kernels.join(' '), 'Plan Concat Concat Attention MatMul MatMul MatMul MatMul');
+});
 
 test('a state may be used twice, as in a beam search', async (t) => {
   const { step } = await start(t);

@@ -75,6 +75,15 @@ test('functions take attributes from their calls, and call each other', async (t
   assert.deepEqual(valuesOf(await model.run([floats(-3, 5)])), [[-6, 5]]);
 });
 
+test("a graph as a function's attribute is refused", async () => {
+  const given = { ref: 'branch', kind: 'graph' };
+  const nodes = [node('Equal', 'a a', 'is'), node('If', 'is', 'b', { then_branch: given, else_branch: given })];
+  const functions = [{ op: 'own.Choose', inputs: 'a', outputs: 'b', attributes: 'branch', nodes }];
+  const branch = { nodes: [node('Neg', 'x', 'negated')], outputs: { negated: ['float32'] } };
+  const bytes = writeNamed({ ...VECTOR, functions, nodes: [node('own.Choose', 'x', 'y', { branch })] });
+  await assert.rejects(loadModel(bytes), { code: 'UNSUPPORTED', message: /graph as its attribute branch/ });
+});
+
 test('a function that calls itself, or calls that multiply, are refused', async () => {
   const level = (at, next) => ({
     op: `own.F${at}`,
