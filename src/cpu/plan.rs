@@ -162,7 +162,7 @@ impl Planner {
     ) -> Result<Place> {
         match &self.sources[weight.id] {
             Source::Constant(storage) => return Ok(Place::Pack(storage.packed(&packing)?)),
-            &Source::Input { index, lasting: true } => return Ok(Place::InputPack(index, Box::new(packing))),
+            &Source::Input { index, lasting: true } => return Ok(Place::InputPack(index, Box::new(packing.unseen()))),
             _ => {}
         }
         let range = self.arena.take(packing.bytes()?)?;

@@ -1,7 +1,7 @@
 //! Where along an axis the largest element first is. The smallest is the largest under a flipped order.
 
 use super::integer;
-use super::rows::peak;
+use super::rows::peak_of_numbers;
 use crate::simd::{F32x4, I32x4, U8x16};
 use crate::tensor::DType;
 use bytemuck::cast_slice;
@@ -70,7 +70,9 @@ fn in_float_row(row: &[f32], sign: f32) -> usize {
     if row[0].is_nan() {
         return 0;
     }
-    let best = F32x4::splat(sign * peak(row, sign));
+    // A NaN after the first element never wins.
+    let with_care = || row.iter().fold(f32::NEG_INFINITY, |peak, x| if peak < sign * x { sign * x } else { peak });
+    let best = F32x4::splat(sign * peak_of_numbers(row, sign).unwrap_or_else(with_care));
     first_match(cast_slice(row), |x| F32x4::from_bits(x.to_words()).equal(best).to_bytes()) / 4
 }
 

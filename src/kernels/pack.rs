@@ -1,7 +1,7 @@
 //! The layouts in which kernels read weights.
 
 use super::product::panels::{Element, Panels};
-use super::product::pruned;
+use super::product::{pruned, shorts};
 use super::scratch::size;
 use crate::ensure;
 use crate::error::Result;
@@ -37,10 +37,18 @@ impl Packing {
         Ok(bytes)
     }
 
-    /// Adds to a filled pack what its values call for. That is worth its time only for a pack that is kept.
+    /// For an operator that is prepared without seeing the pack, whose layout must then not depend on its values.
+    pub fn unseen(self) -> Packing {
+        match self {
+            Packing::Panels(panels) => Packing::Panels(Panels { may_be_shorts: false, ..panels }),
+            _ => self,
+        }
+    }
+
+    /// Gives a filled pack the form that its values call for. That is worth its time only for a pack that is kept.
     pub fn complete(&self, packed: Buffer) -> Result<Buffer> {
         match self {
-            Packing::Panels(panels) => pruned::with_terms(panels, packed),
+            Packing::Panels(panels) => shorts::if_quicker(panels, pruned::with_terms(panels, packed)?),
             _ => Ok(packed),
         }
     }

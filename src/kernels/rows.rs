@@ -3,25 +3,34 @@
 use super::binary::{self, Function, UNBOUNDED};
 use super::math::{self, k};
 use crate::simd::{F32x4, Operand, zip};
+use crate::ukernel::Exponential;
 use bytemuck::cast_slice_mut;
 
-/// The largest of `sign * x` that is not NaN.
+/// The largest of `sign * x`. If there is a NaN among them, it is any of them.
 pub fn peak(row: &[f32], sign: f32) -> f32 {
     let larger = |peak: f32, x: f32| if peak < x { x } else { peak };
     let Some(last) = row.last_chunk() else {
         return row.iter().fold(f32::NEG_INFINITY, |peak, x| larger(peak, sign * x));
     };
     let sign = F32x4::splat(sign);
-    let lowest = k!(f32::NEG_INFINITY);
-    let mut even = lowest;
-    let mut odd = lowest.at_least(F32x4::load(last) * sign);
-    let (pairs, rest) = row.as_chunks::<8>();
-    for pair in pairs {
-        (even, odd) = (even.at_least(F32x4::load_at(pair, 0) * sign), odd.at_least(F32x4::load_at(pair, 4) * sign));
+    let mut a = F32x4::load(last) * sign;
+    let (mut b, mut c, mut d) = (a, a, a);
+    let (blocks, rest) = row.as_chunks::<16>();
+    for block in blocks {
+        (a, b) = (a.quick_max(F32x4::load_at(block, 0) * sign), b.quick_max(F32x4::load_at(block, 4) * sign));
+        (c, d) = (c.quick_max(F32x4::load_at(block, 8) * sign), d.quick_max(F32x4::load_at(block, 12) * sign));
     }
-    let even = rest.first_chunk().map_or(even, |rest| even.at_least(F32x4::load(rest) * sign));
-    let [a, b, c, d] = even.at_least(odd).to_array();
+    let peaks = a.quick_max(b).quick_max(c.quick_max(d));
+    let [a, b, c, d] =
+        rest.as_chunks().0.iter().fold(peaks, |peaks, x| peaks.quick_max(F32x4::load(x) * sign)).to_array();
     larger(larger(a, b), larger(c, d))
+}
+
+/// As `peak`, but nothing if there may be a NaN.
+pub fn peak_of_numbers(row: &[f32], sign: f32) -> Option<f32> {
+    // Each part is read twice, from the first-level cache.
+    row.chunks(2048)
+        .try_fold(f32::NEG_INFINITY, |largest, part| (!sum(part).is_nan()).then(|| largest.max(peak(part, sign))))
 }
 
 /// The sum of `term(x)`, by halves if the row is long.
@@ -88,9 +97,7 @@ pub fn softmax(from: &[f32], channels: usize, beta: f32, log: bool, to: &mut [f3
         for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
             rescale(Some(from), sign * peak(from, sign), beta, to);
         }
-        zip(Operand::Target, Operand::Target, cast_slice_mut(to), &|lanes| {
-            lanes.floats::<false>(|x, _| math::exp_quick(x))
-        });
+        Exponential::Exp.map(None, cast_slice_mut(to));
         for (from, to) in from.chunks(channels).zip(to.chunks_mut(channels)) {
             let total = sum(to);
             let (center, scale) = if log {

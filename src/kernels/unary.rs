@@ -1,9 +1,11 @@
 //! Functions of one element.
 
+use super::copy::fill_bytes;
 use super::math::{self, if_less, k};
 use super::{double, integer};
 use crate::simd::{F32x4, I32x4, Lanes, Operand, U8x16, zip};
 use crate::tensor::DType;
+use crate::ukernel::Exponential;
 
 crate::named_enum! {
     /// `a` and `b` are the two parameters.
@@ -91,7 +93,17 @@ pub fn floats_in_place(function: Function, params: [f32; 2], values: &mut [f32])
 
 /// Runs on this thread. A function that gives bool writes words of 0 and 1.
 pub fn floats(function: Function, params: [f32; 2], from: Operand, to: &mut [u8]) {
-    zip(from, from, to, &|lanes| float_lanes(function, params, lanes));
+    let exponential = match function {
+        Gelu => Exponential::Gelu,
+        GeluTanh => Exponential::GeluTanh,
+        Sigmoid => Exponential::Sigmoid,
+        Swish => Exponential::Swish,
+        _ => return zip(from, from, to, &|lanes| float_lanes(function, params, lanes)),
+    };
+    if let Operand::Repeated(bits) = from {
+        fill_bytes(&bits.to_le_bytes()[..4], to);
+    }
+    exponential.map(if let Operand::Values(values) = from { Some(values) } else { None }, to);
 }
 
 fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
@@ -112,10 +124,7 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         LeakyRelu => return lanes.floats::<true>(|x, _| if_less(x, zero, x * a, x)),
         Elu => return lanes.floats::<false>(|x, _| math::elu(x)),
         Exp => return lanes.floats::<false>(|x, _| math::exp(x)),
-        Gelu => return lanes.floats::<false>(|x, _| math::gelu(x)),
-        GeluTanh => return lanes.floats::<false>(|x, _| math::gelu_tanh(x)),
-        Sigmoid => return lanes.floats::<false>(|x, _| math::sigmoid(x)),
-        Swish => return lanes.floats::<false>(|x, _| math::swish(x)),
+        Gelu | GeluTanh | Sigmoid | Swish => unreachable!("`floats` has them"),
         Tanh => return lanes.floats::<false>(|x, _| math::tanh(x)),
         Abs => return lanes.floats::<false>(|x, _| x.abs()),
         Neg => return lanes.floats::<false>(|x, _| -x),

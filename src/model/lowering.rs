@@ -58,6 +58,13 @@ impl<'a, Options, State> Lowering<'a, Options, State> {
         Ok((0..x.ty.count()).map(|at| get(&Elements { dtype: x.ty.dtype, bytes: &bytes }, at)).collect())
     }
 
+    /// Like `read`: the integer that all the elements are, if they are the same. It is 0 if there are none.
+    pub fn common_integer(&mut self, x: &Tensor) -> Result<Option<i64>> {
+        let bytes = self.scope.read(self.graph, x)?;
+        let Some(rest) = bytes.get(x.ty.dtype.size()..) else { return Ok(Some(0)) };
+        Ok(bytes.starts_with(rest).then(|| Elements { dtype: x.ty.dtype, bytes: &bytes }.integer(0)))
+    }
+
     pub fn ints(&mut self, input: usize) -> Result<Vec<i64>> {
         let x = self.stored(input)?;
         ensure!(x.ty.dtype.is_integer(), InvalidInput, "{} must hold integers, but is {}", self.def(input)?, x.ty);

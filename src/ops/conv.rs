@@ -9,7 +9,7 @@ use crate::kernels::product::conv::Convolution;
 use crate::kernels::product::conversion::{Conversion, DataKind};
 use crate::kernels::product::geometry::Geometry;
 use crate::kernels::product::panels::{Element, Extent, Panels};
-use crate::kernels::product::pruned;
+use crate::kernels::product::{pruned, shorts};
 use crate::tensor::TensorType;
 use crate::{ensure, pool};
 
@@ -62,6 +62,7 @@ impl Conv {
         // Runs of floats need no padding, so one pack serves every dilation.
         let run_taps = if conversion.kind == DataKind::Floats { height * width } else { geometry.run_taps() };
         let few_columns = Panels::has_few_columns(conversion.arithmetic, depth, outputs / groups);
+        let is_quantized_here = matches!(conversion.kind, DataKind::Dynamic { .. } | DataKind::Ranged);
         let panels = Panels {
             element: Element::of(filter),
             arithmetic: conversion.arithmetic,
@@ -72,6 +73,8 @@ impl Conv {
             columns: Extent { len: outputs / groups, stride: column_stride },
             few_columns,
             may_be_pruned: conversion.kind == DataKind::Floats && [height, width, groups] == [1; 3] && !few_columns,
+            // With stored bytes, a pass may hand the pack to Winograd's algorithm or to a bottleneck, which read pairs.
+            may_be_shorts: is_quantized_here && groups == 1 && shorts::may_gain(conversion.arithmetic),
         };
         if geometry.is_pointwise() && !matches!(conversion.kind, DataKind::Dynamic { .. }) {
             geometry = Geometry { groups, ..Geometry::matrix(x.shape[0] * geometry.pixels(), geometry.channels) };
@@ -116,6 +119,7 @@ impl Operator for Conv {
         outputs: &[TensorType],
     ) -> Result<Option<Box<dyn Prepared>>> {
         let (geometry, conversion, panels) = self.lower(&inputs[0], &inputs[1]);
+        let (conversion, panels) = shorts::as_packed(conversion, panels, constants(1));
         let producer = Producer::Gemm(conversion, panels);
         let epilogue =
             PreparedEpilogue::new(&self.epilogue, producer, &inputs[0], &outputs[0].shape, (inputs, 1), constants)?;

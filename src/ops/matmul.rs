@@ -8,6 +8,7 @@ use crate::kernels::product::conv::Convolution;
 use crate::kernels::product::conversion::Conversion;
 use crate::kernels::product::geometry::Geometry;
 use crate::kernels::product::panels::{Element, Extent, Panels};
+use crate::kernels::product::shorts;
 use crate::tensor::{DType, Shape, TensorType};
 use crate::{ensure, pool};
 use bytemuck::Pod;
@@ -53,7 +54,10 @@ impl MatMul {
         let conversion = self.hybrid.conversion(a, b, true);
         let [depth, columns] = self.extents(b);
         let batches = split(&b.shape).0.iter().product();
-        let panels = Panels::matrices(Element::of(b), conversion.arithmetic, batches, depth, columns);
+        let panels = Panels {
+            may_be_shorts: batches == 1 && shorts::may_gain(conversion.arithmetic),
+            ..Panels::matrices(Element::of(b), conversion.arithmetic, batches, depth, columns)
+        };
         let (a_batch, [rows, _]) = split(&a.shape);
         let rows = if batches == 1 { rows * a_batch.iter().product::<usize>() } else { rows };
         (Geometry::matrix(rows, depth.len), conversion, panels)
@@ -127,6 +131,7 @@ impl Operator for MatMul {
             return Ok(None);
         }
         let (geometry, conversion, panels) = self.lower(a, b);
+        let (conversion, panels) = shorts::as_packed(conversion, panels, constants(1));
         let shapes = [a.shape, b.shape];
         let output = outputs[0].shape;
         let producer = Producer::Gemm(conversion, panels);

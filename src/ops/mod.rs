@@ -15,6 +15,7 @@ pub mod binary;
 pub mod blocks;
 pub mod bottleneck;
 pub mod cast;
+pub mod chain;
 pub mod concat;
 pub mod conv;
 pub mod depthwise;
@@ -106,6 +107,7 @@ operators! {
     blocks::BlockMatMul,
     blocks::PackNibbles,
     cast::Cast,
+    chain::Chain,
     concat::Concat,
     bottleneck::Bottleneck,
     conv::Conv,

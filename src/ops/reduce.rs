@@ -172,6 +172,19 @@ fn reduce(fold: Fold, from: &[u8], len: usize, inner: usize, to: &mut [u8]) {
             to.iter_mut().zip(from[first * len..].chunks(len)).for_each(|(to, row)| *to = rows::sum(row));
         });
     }
+    // WebAssembly's own maximum takes eight instructions on x86.
+    if let (Fold::Max { flip }, 64.., 1) = (fold, len, inner) {
+        let sign = if flip == 0 { 1.0 } else { -1.0 };
+        return pool::for_rows(to, 4, len / 4 + 8, &|first, to| {
+            for (to, row) in to.chunks_mut(4).zip(from[4 * first * len..].chunks(4 * len)) {
+                // A NaN, and the sign of a zero, are left to the fold.
+                match rows::peak_of_numbers(cast_slice(row), sign).filter(|&peak| peak != 0.0) {
+                    Some(peak) => to.copy_from_slice(&(sign * peak).to_ne_bytes()),
+                    None => fold.fold_rows(row, len, to),
+                }
+            }
+        });
+    }
     let [width, to_width] = fold.widths();
     if inner == 1 && len > 0 && fold.takes_rows(len) {
         return pool::for_rows(to, to_width, len * width / 16 + 8, &|first, to| {

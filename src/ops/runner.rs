@@ -76,7 +76,7 @@ impl Single {
         if !op.must_run(types, output_types) {
             return Ok(Single { runner: None, packings: Vec::new() });
         }
-        let packings = (0..types.len()).filter_map(|index| Some((index, op.pack(types, index)?))).collect();
+        let packings = (0..types.len()).filter_map(|index| Some((index, op.pack(types, index)?.unseen()))).collect();
         Ok(Single { runner: Some(Runner::new(op, types, &|_| None, output_types)?), packings })
     }
 

@@ -46,6 +46,7 @@ impl TransposeConv {
             columns: Extent { len: outputs, stride: column_stride },
             few_columns: Panels::has_few_columns(Arithmetic::Float, channels, outputs),
             may_be_pruned: false,
+            may_be_shorts: false,
         };
         (
             Geometry { input: self.size, channels, groups: 1, size: [height, width], window_axes: self.window_axes },

@@ -70,6 +70,14 @@ impl I16x8 {
 
     methods! {
         pub fn max(self, other: Self) -> Self { Self(i16x8_max(self.0, other.0)), self.zip(other, i16::max) }
+        /// Both vectors' lanes in turn.
+        pub fn interleave(self, other: Self) -> [Self; 2] {
+            [
+                Self(i16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(self.0, other.0)),
+                Self(i16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(self.0, other.0)),
+            ],
+            [0, 4].map(|first| Self::from_array(std::array::from_fn(|lane| [self, other][lane % 2].to_array()[first + lane / 2])))
+        }
         /// The sums of neighbouring products.
         pub fn dot(self, other: Self) -> I32x4 {
             I32x4(i32x4_dot_i16x8(self.0, other.0)),

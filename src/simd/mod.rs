@@ -126,6 +126,7 @@ operators! { I16x8:
 }
 
 operators! { U8x16:
+    Sub sub u8x16_sub u8::wrapping_sub;
     BitAnd bitand v128_and |a, b| a & b;
     BitOr bitor v128_or |a, b| a | b;
     BitXor bitxor v128_xor |a, b| a ^ b;

@@ -116,10 +116,8 @@ INLINE vf part_of(const char *step, int part, int half, vu mask) {
 }
 
 INLINE vf add_products(int kind, vf data, vf weights, vf sum) {
-#if defined(__wasm_relaxed_simd__) || !defined(__wasm__)
   if (kind == BY_QUADS) return dot_quads(data, weights, sum);
   if (kind == BY_SHORTS) return dot_shorts(data, weights, sum);
-#endif
   return dot_pairs(data, weights, sum);
 }
 

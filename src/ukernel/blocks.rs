@@ -71,7 +71,7 @@ impl BlockDot {
     pub fn get() -> BlockDot {
         match Machine::get().dot {
             _ if cfg!(all(target_arch = "wasm32", not(target_feature = "relaxed-simd"))) => BlockDot::Pairs,
-            Dot::Unusable => BlockDot::Shorts,
+            Dot::Saturating | Dot::Unusable => BlockDot::Shorts,
             Dot::Signed | Dot::Unsigned => BlockDot::Quads,
         }
     }

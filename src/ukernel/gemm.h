@@ -3,6 +3,19 @@
 
 #include "tile.h"
 
+// `Excess` in shorts.rs.
+struct excess {
+  uint32_t run, data;
+  char weights[32];
+};
+ASSERT_SIZE(excess, 0, 40);
+
+// `PanelStart` in shorts.rs.
+struct panel_start {
+  uint32_t span, excess;
+};
+ASSERT_SIZE(panel_start, 0, 8);
+
 // Offsets and strides are in bytes.
 struct gemm {
   const char *data;
@@ -22,6 +35,10 @@ struct gemm {
   // Each panel's tiles prefetch from a place of their own, `prefetch_panel_stride` after the last panel's.
   const char *prefetch;
   size_t prefetch_panel_stride, prefetch_stride;
+  // For shorts: see `ShortSums` in shorts.rs.
+  const struct panel_start *starts;
+  const uint8_t *spans;
+  const struct excess *excesses;
   struct destination to;
 };
 ASSERT_WORD(gemm, data, 0);
@@ -38,5 +55,8 @@ ASSERT_WORD(gemm, zero_points, 10);
 ASSERT_WORD(gemm, prefetch, 11);
 ASSERT_WORD(gemm, prefetch_panel_stride, 12);
 ASSERT_WORD(gemm, prefetch_stride, 13);
-ASSERT_WORD(gemm, to, 14);
-ASSERT_SIZE(gemm, 26, 16);
+ASSERT_WORD(gemm, starts, 14);
+ASSERT_WORD(gemm, spans, 15);
+ASSERT_WORD(gemm, excesses, 16);
+ASSERT_WORD(gemm, to, 17);
+ASSERT_SIZE(gemm, 29, 16);

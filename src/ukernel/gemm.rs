@@ -1,6 +1,6 @@
 //! The checked call of gemm.c and few_columns.c.
 
-use super::{Arithmetic, Destination, Machine, Offsets, PANEL, Run, Store, sys};
+use super::{Arithmetic, Destination, Machine, Offsets, PANEL, Run, ShortSums, Store, sys};
 use crate::memory::MatrixMut;
 
 /// The steps in one round of a tile's loop.
@@ -23,10 +23,11 @@ pub struct Weights<'a> {
     /// From the first panel to use. Those after the last are only prefetched.
     pub panels: &'a [u8],
     pub panel_bytes: usize,
-    /// Only the tiles for pairs subtract it; those for quads need terms in the epilogue.
+    /// The tiles for pairs subtract it, and those for quads need terms in the epilogue. Shorts are packed without it.
     pub zero_point: i32,
     /// Whether the one panel is laid out for few_columns.c.
     pub few_columns: bool,
+    pub short_sums: ShortSums<'a>,
 }
 
 /// A product of rows of data and panels of weights.
@@ -57,6 +58,8 @@ impl Gemm<'_> {
             Arithmetic::Pairs => [sys::whippet_gemm_pairs, sys::whippet_shallow_pairs, sys::whippet_gemv_pairs],
             #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
             Arithmetic::Quads => [sys::whippet_gemm_quads, sys::whippet_shallow_quads, sys::whippet_gemv_quads],
+            #[cfg(any(target_feature = "relaxed-simd", not(target_arch = "wasm32")))]
+            Arithmetic::Shorts => [sys::whippet_gemm_shorts, sys::whippet_gemm_shorts, sys::whippet_gemv_shorts],
             #[allow(unreachable_patterns)]
             _ => unreachable!("the probe finds no dot product in this build"),
         };
@@ -68,16 +71,22 @@ impl Gemm<'_> {
             _ if is_shallow => (shallow, columns - columns % PANEL),
             _ => (gemm, columns),
         };
-        for (tiles, range) in [(first_tiles, 0..split), (gemm, split..columns)] {
+        for (tiles, range, is_gemv) in [(first_tiles, 0..split, rows <= GEMV_ROWS), (gemm, split..columns, false)] {
             if !range.is_empty() {
-                let call = self.checked(out, widened, range.start, range.len());
+                let call = self.checked(out, widened, [range.start, range.len()], is_gemv);
                 // SAFETY: `checked` has made sure that all that the call names is inside its slices.
                 unsafe { tiles(&call) };
             }
         }
     }
 
-    fn checked(&self, out: &mut MatrixMut, widened: &mut [u8], first: usize, columns: usize) -> sys::Gemm {
+    fn checked(
+        &self,
+        out: &mut MatrixMut,
+        widened: &mut [u8],
+        [first, columns]: [usize; 2],
+        is_gemv: bool,
+    ) -> sys::Gemm {
         let Gemm { data_rows, runs, steps, weights: Weights { arithmetic, panel_bytes, few_columns, .. }, .. } = *self;
         let rows = data_rows.rows();
         assert!(self.to.rows.rows() == rows && panel_bytes.is_multiple_of(16));
@@ -91,9 +100,18 @@ impl Gemm<'_> {
         let weights = &self.weights.panels[first / PANEL * panel_bytes..];
         let panels = columns.div_ceil(PANEL);
         let tall_rows = Machine::get().tall_rows(arithmetic, rows);
+        let mut short_sums = self.weights.short_sums;
+        let mut tile_rounds = runs.len() * steps.div_ceil(UNROLL);
+        if arithmetic == Arithmetic::Shorts {
+            short_sums.starts = &short_sums.starts[first / PANEL..];
+            short_sums.check_excesses(panels, runs.len(), steps);
+            if !is_gemv {
+                tile_rounds = short_sums.check_spans(panels, runs.len(), steps);
+            }
+        }
         // Each panel prefetches the next, evenly over the rounds of its tiles.
         let next = &weights[panel_bytes..weights.len().min((panels + 1) * panel_bytes)];
-        let rounds = tile_count(rows, tall_rows).saturating_mul(runs.len() * steps.div_ceil(UNROLL)).max(1);
+        let rounds = tile_count(rows, tall_rows).saturating_mul(tile_rounds).max(1);
         sys::Gemm {
             data: self.data.as_ptr(),
             data_rows: data_rows.as_ptr(),
@@ -109,6 +127,9 @@ impl Gemm<'_> {
             prefetch: if next.is_empty() { weights } else { next }.as_ptr(),
             prefetch_panel_stride: next.len() / panels,
             prefetch_stride: next.len() / panels / rounds,
+            starts: short_sums.starts.as_ptr(),
+            spans: short_sums.spans.as_ptr(),
+            excesses: short_sums.excesses.as_ptr(),
             to: self.to.checked(out, first, columns),
         }
     }

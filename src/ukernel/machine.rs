@@ -13,6 +13,8 @@ pub enum Arithmetic {
     Pairs,
     /// Four bytes by four signed bytes, through the relaxed dot product.
     Quads,
+    /// As `Quads`, but summed in 16 bits for as long as the weights allow. See `ShortSums`.
+    Shorts,
 }
 
 impl Arithmetic {
@@ -21,7 +23,7 @@ impl Arithmetic {
         match self {
             Arithmetic::Float => 1,
             Arithmetic::Pairs => 2,
-            Arithmetic::Quads => 4,
+            Arithmetic::Quads | Arithmetic::Shorts => 4,
         }
     }
 
@@ -43,7 +45,9 @@ pub enum Dot {
     Signed,
     /// As x86's VNNI.
     Unsigned,
-    /// It is missing, or saturates as on older x86.
+    /// As older x86: they are unsigned, and each sum of two products saturates at 16 bits.
+    Saturating,
+    /// It is missing, or does something else.
     Unusable,
 }
 
@@ -77,10 +81,15 @@ impl Machine {
     }
 
     /// How many of `rows` go in tiles of six rows; the rest go in tiles of four. Six rows take the 15 registers that an
-    /// engine can use on x86, and leave none for a product that is not fused with its sum. Pairs gain from them all the
-    /// same, by up to a tenth in shallow layers.
+    /// engine can use on x86, and leave none for a product that is not fused with its sum. Firefox then runs pairs a third
+    /// more slowly.
     pub(super) fn tall_rows(self, arithmetic: Arithmetic, rows: usize) -> usize {
-        let is_tall = cfg!(target_feature = "relaxed-simd") || arithmetic != Arithmetic::Float || self.registers > 16;
+        let is_tall = match arithmetic {
+            Arithmetic::Float => cfg!(target_feature = "relaxed-simd") || self.registers > 16,
+            Arithmetic::Pairs => self.registers > 16,
+            Arithmetic::Quads => true,
+            Arithmetic::Shorts => false,
+        };
         let even = if is_tall { rows.next_multiple_of(2) } else { 0 };
         // Tiles of four take what tiles of six would leave, so that at most one row is wasted.
         let in_tiles_of_four = match even % 6 {
@@ -92,7 +101,7 @@ impl Machine {
     }
 
     pub fn integer_arithmetic(self) -> Arithmetic {
-        if self.dot == Dot::Unusable { Arithmetic::Pairs } else { Arithmetic::Quads }
+        if matches!(self.dot, Dot::Signed | Dot::Unsigned) { Arithmetic::Quads } else { Arithmetic::Pairs }
     }
 }
 
@@ -107,10 +116,17 @@ fn probe_dot() -> Dot {
             sum == 4 * i32::from(weight) * value(byte)
         })
     };
+    let shorts_saturate = extremes.iter().chain(&[(64, 0xff), (-64, 0xff)]).all(|&(weight, byte)| {
+        // SAFETY: as above.
+        let sum = unsafe { sys::whippet_dot_shorts(black_box(&[weight; 16]), black_box(&[byte; 16])) };
+        sum == (2 * i32::from(weight) * i32::from(byte)).clamp(i16::MIN.into(), i16::MAX.into())
+    });
     if reads_as(|byte| i32::from(byte as i8)) {
         Dot::Signed
     } else if reads_as(i32::from) {
         Dot::Unsigned
+    } else if shorts_saturate {
+        Dot::Saturating
     } else {
         Dot::Unusable
     }

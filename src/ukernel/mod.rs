@@ -1,14 +1,17 @@
-//! The innermost tiles of GEMM, GEMV, sparse products, attention, and Winograd's and depthwise convolution. They are
-//! C; the wrappers here check every extent once, so that no tile reads or writes outside a slice.
+//! The innermost loops of products, attention, exponentials and the resampling of pictures. They are C; the wrappers
+//! here check every extent once, so that no loop reads or writes outside a slice.
 #![allow(unsafe_code)]
 
 mod attention;
 mod blocks;
 mod depthwise;
 mod epilogue;
+mod exponentials;
 mod gemm;
+pub mod image;
 mod machine;
 mod offsets;
+mod shorts;
 mod sparse;
 mod sys;
 mod winograd;
@@ -17,9 +20,11 @@ pub use attention::HeadRows;
 pub use blocks::{BlockDot, BlockFormat, BlockWeights, Group};
 pub use depthwise::{Depthwise, PLANE_CHANNELS, Window};
 pub use epilogue::{Destination, ROUNDER, Store, TileEpilogue};
+pub use exponentials::{Exponential, exponentiate};
 pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, Weights};
 pub use machine::{Arithmetic, Dot, Machine};
 pub use offsets::{Offsets, ROW_SLACK};
+pub use shorts::{Excess, MAX_SPAN, PanelStart, ShortSums};
 pub use sparse::{MIN_SPARSE_DEPTH, SLICE, SparseData, SparseWeights, Term, term};
 pub use sys::{PANEL, Run};
 pub use winograd::{MAX_PATCHES, Winograd};

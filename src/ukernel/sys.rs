@@ -66,7 +66,7 @@ structs! {
         epilogue: Epilogue = at(5, 0),
     }
 
-    #[size(at(26, 16))]
+    #[size(at(29, 16))]
     struct Gemm {
         data: *const u8 = at(0, 0),
         data_rows: *const u32 = at(1, 0),
@@ -82,7 +82,10 @@ structs! {
         prefetch: *const u8 = at(11, 0),
         prefetch_panel_stride: usize = at(12, 0),
         prefetch_stride: usize = at(13, 0),
-        to: Destination = at(14, 0),
+        starts: *const [u32; 2] = at(14, 0),
+        spans: *const u8 = at(15, 0),
+        excesses: *const [u32; 10] = at(16, 0),
+        to: Destination = at(17, 0),
     }
 
     #[size(at(18, 16))]
@@ -192,6 +195,28 @@ unsafe extern "C" {
 
     pub fn whippet_attend_keys(call: &Attend);
     pub fn whippet_attend_values(call: &Attend);
+
+    pub fn whippet_map_exponential(function: u32, from: *const u8, to: *mut u8, blocks: usize);
+    pub fn whippet_exponentiate(scores: *mut [f32; 16], blocks: usize, top: f32) -> f32;
+
+    pub fn whippet_filter_rows(
+        rows: *const u8,
+        stride: usize,
+        table: *const i32,
+        fours: usize,
+        pixels: usize,
+        pairs: *mut [i32; 4],
+        pair_stride: usize,
+    );
+    pub fn whippet_filter_columns(
+        pairs: *const [i32; 4],
+        pair_stride: usize,
+        weights: *const i32,
+        count: usize,
+        affine: &[[f32; 4]; 2],
+        values: *mut f32,
+        pitch: usize,
+    );
 }
 
 #[cfg(all(target_arch = "wasm32", not(target_feature = "relaxed-simd")))]
@@ -205,11 +230,14 @@ unsafe extern "C" {
     pub fn whippet_gemm_quads(call: &Gemm);
     pub fn whippet_shallow_quads(call: &Gemm);
     pub fn whippet_gemv_quads(call: &Gemm);
+    pub fn whippet_gemm_shorts(call: &Gemm);
+    pub fn whippet_gemv_shorts(call: &Gemm);
     pub fn whippet_blocks_gemm_shorts(call: &Blocks);
     pub fn whippet_blocks_gemv_shorts(call: &Blocks);
     pub fn whippet_blocks_gemm_quads(call: &Blocks);
     pub fn whippet_blocks_gemv_quads(call: &Blocks);
     pub fn whippet_dot_quads(weights: &[i8; 16], data: &[u8; 16]) -> i32;
+    pub fn whippet_dot_shorts(weights: &[i8; 16], data: &[u8; 16]) -> i32;
 }
 
 #[cfg(not(target_arch = "wasm32"))]

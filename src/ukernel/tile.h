@@ -4,7 +4,7 @@
 #include "epilogue.h"
 
 // `Arithmetic` in machine.rs. A step takes four bytes of a row: one float, two 16-bit integers or four bytes.
-enum { FLOAT, PAIRS, QUADS };
+enum { FLOAT, PAIRS, QUADS, SHORTS };
 // The columns in a panel, the rows in the taller tile, and the steps in one round of the loop.
 enum { PANEL = 8, MAX_HEIGHT = 6, UNROLL = 8 };
 
@@ -38,9 +38,8 @@ ASSERT_SIZE(destination, 12, 16);
 #define OF_ROW(array) load_splat((array) + (gemv ? 0 : 4 * line))
 
 INLINE vf accumulate(int kind, vf data, vf weights, vf sum) {
-#if defined(__wasm_relaxed_simd__) || !defined(__wasm__)
   if (kind == QUADS) return dot_quads(weights, data, sum);
-#endif
+  if (kind == SHORTS) return add_shorts(dot_shorts(weights, data, (vf){0}), sum);
   return kind == PAIRS ? dot_pairs(data, weights, sum) : multiply_add(data, weights, sum);
 }
 

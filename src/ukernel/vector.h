@@ -44,6 +44,15 @@ INLINE vf dot_pairs(vf a, vf b, vf sum) { return (vf)((vi)sum + (vi)wasm_i32x4_d
 INLINE vf at_least(vf lanes, vf bound) { return (vf)wasm_f32x4_pmax((v128_t)lanes, (v128_t)bound); }
 INLINE vf at_most(vf lanes, vf bound) { return (vf)wasm_f32x4_pmin((v128_t)lanes, (v128_t)bound); }
 
+// The bytes at those indices, and 0 for an index of 0x80.
+INLINE vf pick_bytes(vf bytes, vf indices) {
+#ifdef __wasm_relaxed_simd__
+  return (vf)wasm_i8x16_relaxed_swizzle((v128_t)bytes, (v128_t)indices);
+#else
+  return (vf)wasm_i8x16_swizzle((v128_t)bytes, (v128_t)indices);
+#endif
+}
+
 // The lanes, each from 0 to 255, as 16 bytes.
 INLINE vf pack_bytes(vf a, vf b, vf c, vf d) {
   return (vf)wasm_u8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4((v128_t)a, (v128_t)b),
@@ -80,6 +89,12 @@ INLINE vf dot_pairs(vf a, vf b, vf sum) {
   return (vf)lanes;
 }
 
+INLINE vf pick_bytes(vf bytes, vf indices) {
+  vb picked = {0};
+  for (int at = 0; at < 16; at++) picked[at] = ((vb)indices)[at] < 16 ? ((vb)bytes)[((vb)indices)[at]] : 0;
+  return (vf)picked;
+}
+
 INLINE vf pack_bytes(vf a, vf b, vf c, vf d) {
   const vi all[4] = {(vi)a, (vi)b, (vi)c, (vi)d};
   vb bytes = {0};
@@ -96,40 +111,50 @@ INLINE vf dot_quads(vf weights, vf data, vf sum) {
   return (vf)wasm_i32x4_relaxed_dot_i8x16_i7x16_add((v128_t)weights, (v128_t)data, (v128_t)sum);
 }
 
-// Sums, in 16 bits, of two products of signed bytes and bytes below 128.
-INLINE vf dot_shorts(vf bytes, vf small, vf sum) {
-  return (vf)wasm_i16x8_add((v128_t)sum, wasm_i16x8_relaxed_dot_i8x16_i7x16((v128_t)bytes, (v128_t)small));
+// Sums, in 16 bits, of two products of signed `bytes` and `others`. Above 127, those are as the engine chooses.
+INLINE vf dot_shorts(vf bytes, vf others, vf sum) {
+  return (vf)wasm_i16x8_add((v128_t)sum, wasm_i16x8_relaxed_dot_i8x16_i7x16((v128_t)bytes, (v128_t)others));
 }
 
 #else
 INLINE vf multiply_add(vf a, vf b, vf sum) { return a * b + sum; }
 
-#ifndef __wasm__
+#ifdef __wasm__
+// Plain SIMD has neither, and so no tile that calls them.
+vf dot_quads(vf weights, vf data, vf sum);
+vf dot_shorts(vf bytes, vf others, vf sum);
+#else
 // Native tests choose among the behaviours that engines have: see `Dot` in machine.rs.
-enum { DOT_SIGNED, DOT_UNSIGNED, DOT_SATURATING };
+enum { DOT_SIGNED, DOT_UNSIGNED, DOT_SATURATING, DOT_UNUSABLE };
 extern int whippet_emulated_dot;
 
-INLINE vf dot_quads(vf weights, vf data, vf sum) {
-  vu lanes = (vu)sum;
-  for (int at = 0; at < 16; at += 2) {
-    int32_t pair = 0;
-    for (int byte = at; byte < at + 2; byte++) {
-      const uint8_t value = ((vb)data)[byte];
-      pair += (int8_t)((vb)weights)[byte] * (whippet_emulated_dot == DOT_SIGNED ? (int8_t)value : value);
-    }
-    if (whippet_emulated_dot == DOT_SATURATING) pair = pair > 32767 ? 32767 : pair < -32768 ? -32768 : pair;
-    lanes[at / 4] += (uint32_t)pair;
+INLINE int32_t emulated_pair(vf bytes, vf others, int first, bool in_16_bits) {
+  const bool is_signed = whippet_emulated_dot == DOT_SIGNED || whippet_emulated_dot == DOT_UNUSABLE;
+  int32_t pair = 0;
+  for (int at = first; at < first + 2; at++) {
+    const uint8_t other = ((vb)others)[at];
+    pair += (int8_t)((vb)bytes)[at] * (is_signed ? (int8_t)other : other);
   }
+  return !in_16_bits ? pair : pair > 32767 ? 32767 : pair < -32768 ? -32768 : pair;
+}
+
+INLINE vf dot_quads(vf weights, vf data, vf sum) {
+  const bool in_16_bits = whippet_emulated_dot == DOT_SATURATING || whippet_emulated_dot == DOT_UNUSABLE;
+  vu lanes = (vu)sum;
+  for (int at = 0; at < 16; at += 2) lanes[at / 4] += (uint32_t)emulated_pair(weights, data, at, in_16_bits);
   return (vf)lanes;
 }
 
-INLINE vf dot_shorts(vf bytes, vf small, vf sum) {
+INLINE vf dot_shorts(vf bytes, vf others, vf sum) {
   vs lanes = (vs)sum;
-  for (int at = 0; at < 16; at++) lanes[at / 2] = (int16_t)(lanes[at / 2] + (int8_t)((vb)bytes)[at] * ((vb)small)[at]);
+  for (int at = 0; at < 8; at++) lanes[at] = (int16_t)(lanes[at] + emulated_pair(bytes, others, 2 * at, true));
   return (vf)lanes;
 }
 #endif
 #endif
+
+// Adds each two neighbouring 16-bit sums to a 32-bit one.
+INLINE vf add_shorts(vf shorts, vf sum) { return dot_pairs(shorts, (vf)(vs){1, 1, 1, 1, 1, 1, 1, 1}, sum); }
 
 // An address whose history is hidden from LLVM, which then keeps constant offsets from it in the loads and stores.
 INLINE const char *opaque_offset(const void *start, size_t bytes) {

@@ -11,7 +11,7 @@ use whippet::ops::pad::{Pad, PadMode};
 use whippet::ops::prelu::Prelu;
 use whippet::ops::unary::{self, Unary};
 use whippet::ops::window::WindowAxis;
-use whippet::ukernel::{Dot, Machine};
+use whippet::ukernel::{Arithmetic, Machine};
 
 /// A random network, built layer by layer.
 pub struct Net<'a> {
@@ -240,7 +240,7 @@ fn winograd_is_close_to_direct_sums() {
         let x = net.image(&dims);
         let y = net.conv(x, 3, outputs);
         let y = if numbers == Numbers::Float { net.stages(y, 2) } else { y };
-        let is_chosen = numbers == Numbers::Float || Machine::get().dot == Dot::Unusable;
+        let is_chosen = numbers == Numbers::Float || Machine::get().integer_arithmetic() == Arithmetic::Pairs;
         assert_eq!(net.compare(&[y], Pass::Winograd, 2e-5).contains(&"Winograd"), is_chosen);
     });
 }

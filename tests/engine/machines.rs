@@ -26,7 +26,7 @@ fn products_are_right_with_every_dot_product_and_tile() {
     for (name, _) in MACHINES {
         let mut command = std::process::Command::new(std::env::current_exe().unwrap());
         let output = command
-            .args(["blocks::", "products::", "fusion::", "windows::"])
+            .args(["blocks::", "products::", "shorts::", "fusion::", "windows::"])
             .env("WHIPPET_MACHINE", name)
             .output()
             .unwrap();

@@ -55,6 +55,28 @@ fn long_sums_stay_accurate() {
 }
 
 #[test]
+fn the_extremes_of_long_rows_see_every_element() {
+    for (len, at) in [(64, 0), (67, 66), (5000, 1), (5000, 2048), (5003, 4999)] {
+        for (function, sign) in [(Max, 1.0f32), (Min, -1.0)] {
+            let with = |usual: f32, odd: f32| {
+                let row: Vec<f32> = (0..len).map(|own| sign * if own == at { odd } else { usual }).collect();
+                Data::new(DType::F32, &[len], &row)
+            };
+            let reduce =
+                |x| run(Reduce { function, axes: vec![0], keep_dims: false, output: None }, &[x]).values::<f32>()[0];
+            assert_eq!(reduce(with(-3.0, -2.0)), -2.0 * sign);
+            assert_eq!(reduce(with(f32::NEG_INFINITY, f32::INFINITY)), f32::INFINITY * sign);
+            assert!(reduce(with(1.0, f32::NAN)).is_nan());
+
+            let mut row = with(1.0, 2.0).values::<f32>();
+            row[at + 1..].fill(f32::NAN);
+            let op = ArgMax { axis: 0, smallest: function == Min, dtype: DType::I32 };
+            assert_eq!(run(op, &[Data::new(DType::F32, &[len], &row)]).values::<i32>(), [at as i32]);
+        }
+    }
+}
+
+#[test]
 fn integers_reduce_over_any_axes() {
     for_each([&INTEGERS[..], &[DType::Bool, DType::I32]].concat(), 40, |random, dtype| {
         let (dims, axes) = problem(random);

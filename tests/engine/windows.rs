@@ -7,7 +7,7 @@ use whippet::ops::depthwise::Depthwise;
 use whippet::ops::epilogue::{Epilogue, Hybrid};
 use whippet::ops::transpose_conv::TransposeConv;
 use whippet::ops::window::WindowAxis;
-use whippet::ukernel::{Dot, Machine};
+use whippet::ukernel::{Arithmetic, Machine};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Path {
@@ -288,7 +288,7 @@ fn winograd_on_bytes_gives_the_bytes_of_direct_sums() {
         let window_axes = [same(height, 3), same(width, 3)];
         let op = Conv { window_axes, layout: FilterLayout::Ohwi, hybrid: Hybrid::Widen, epilogue };
         let (got, name) = run_with_passes(&op, &inputs);
-        assert_eq!(name == "Winograd", Machine::get().dot == Dot::Unusable && channels <= 916);
+        assert_eq!(name == "Winograd", Machine::get().integer_arithmetic() == Arithmetic::Pairs && channels <= 916);
         assert!(got == run(op, &inputs), "{channels} channels");
     });
 }

@@ -22,7 +22,8 @@ const RUST_LAYERS = [
 ];
 /** `crate::` reaches exported macros too. */
 const MACROS = { bail: 'error', ensure: 'error', named_enum: 'named' };
-const MAY_BE_UNSAFE = /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator)\.rs|bindings\/(threads|heap)\.rs)/;
+const MAY_BE_UNSAFE =
+  /^(simd\/|pool\/|ukernel\/|memory\/(buffer|allocator|spares|usage)\.rs|bindings\/(threads|heap)\.rs)/;
 
 const JS_LAYERS = [
   ['engine'],

@@ -21,7 +21,7 @@ use common::QUANTIZED;
 
 /// Whether there are shaders for what a pass makes.
 pub fn suits(pass: Pass) -> bool {
-    !matches!(pass, Pass::Attention | Pass::Bottlenecks | Pass::Winograd)
+    !matches!(pass, Pass::Attention | Pass::Chains | Pass::Bottlenecks | Pass::Winograd)
 }
 
 pub fn add(compiler: &mut Compiler, node: &Node) -> Result<()> {

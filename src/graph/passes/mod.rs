@@ -6,6 +6,7 @@
 mod activation;
 mod algebra;
 mod attention;
+mod chain;
 mod clamp;
 mod normalize;
 mod prelu;
@@ -14,9 +15,12 @@ mod rewriter;
 mod softmax;
 mod transpose;
 
-use super::Graph;
+use super::{Graph, Node};
 use crate::error::Result;
-use crate::ops::Named;
+use crate::ops::binary::Function::{Maximum, Minimum};
+use crate::ops::binary::{Binary, UNBOUNDED};
+use crate::ops::unary::Function::{Clamp, Exp, Log};
+use crate::ops::{Named, Op};
 use rewriter::rewrite;
 
 crate::named_enum! {
@@ -42,6 +46,8 @@ crate::named_enum! {
         Pads,
         /// Fuses element-wise operators into the product before them.
         Epilogues,
+        /// Joins the element-wise operators that are left, on large tensors. For the CPU only.
+        Chains,
         /// Joins depthwise convolutions with their pointwise neighbours. For the CPU only.
         Bottlenecks,
         /// Runs dense 3 by 3 convolutions by Winograd's algorithm. For the CPU only.
@@ -49,9 +55,36 @@ crate::named_enum! {
     }
 }
 
+impl Pass {
+    /// Every pattern of the pass has such a node. A new shape is planned the sooner for each sweep that this spares.
+    fn may_start_at(self, node: &Node) -> bool {
+        let (unary, binary) = match node.op {
+            Op::Unary(op) => (Some(op.function), None),
+            Op::Binary(op) => (None, Some(op)),
+            _ => (None, None),
+        };
+        match self {
+            Pass::Transpose => matches!(node.op, Op::View(_)),
+            Pass::Clamp | Pass::Prelu => {
+                let clamps = |op: Binary| matches!(op.function, Maximum | Minimum) || op.clamp != UNBOUNDED;
+                unary == Some(Clamp) || binary.is_some_and(clamps)
+            }
+            Pass::Normalize => matches!(node.op, Op::Reduce(_) | Op::Normalize(_)),
+            Pass::Softmax => matches!(unary, Some(Exp | Log)),
+            Pass::Pads => matches!(node.op, Op::Pad(_)),
+            Pass::Chains => node.outputs[0].ty.count() >= chain::MIN_ELEMENTS,
+            Pass::Bottlenecks => matches!(node.op, Op::Depthwise(_)),
+            Pass::Prune | Pass::Gate | Pass::Attention | Pass::Epilogues | Pass::Winograd => true,
+        }
+    }
+}
+
 /// Runs the passes that `enabled` accepts.
 pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()> {
     for &(pass, _) in Pass::ALL.iter().filter(|(pass, _)| enabled(*pass)) {
+        if !graph.nodes.iter().any(|node| pass.may_start_at(node)) {
+            continue;
+        }
         match pass {
             Pass::Prune => prune(graph),
             Pass::Transpose => {
@@ -69,6 +102,7 @@ pub fn optimize(graph: &mut Graph, enabled: &dyn Fn(Pass) -> bool) -> Result<()>
             }
             Pass::Pads => rewrite(graph, products::pads::fold)?,
             Pass::Epilogues => rewrite(graph, products::epilogues::fuse)?,
+            Pass::Chains => rewrite(graph, chain::fuse)?,
             Pass::Bottlenecks => rewrite(graph, products::bottlenecks::fuse)?,
             Pass::Winograd => products::winograd::choose(graph),
         }

@@ -28,9 +28,8 @@ struct Value {
 
 /// Takes time in step with the graph, if the rule looks back a bounded way. What a replacement leaves unread is dropped.
 pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
+    let values = count_uses(graph);
     let nodes = std::mem::take(&mut graph.nodes);
-    let mut values = vec![Value::default(); graph.values.len()];
-    nodes.iter().flat_map(|node| &node.inputs).chain(&graph.outputs).for_each(|tensor| values[tensor.id].uses += 1);
     graph.nodes.reserve(nodes.len());
     let mut rewriter = Rewriter { graph, values, dropped: Vec::new() };
     for mut node in nodes {
@@ -41,7 +40,7 @@ pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
             Some(replacement) => rewriter.replace(&node, replacement.id),
             None => {
                 rewriter.graph.nodes.push(node);
-                rewriter.note_last_node();
+                rewriter.note_next_node();
             }
         }
     }
@@ -51,11 +50,25 @@ pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
     Ok(())
 }
 
+fn count_uses(graph: &Graph) -> Vec<Value> {
+    let mut values = vec![Value::default(); graph.values.len()];
+    let inputs = graph.nodes.iter().flat_map(|node| &node.inputs);
+    inputs.chain(&graph.outputs).for_each(|tensor| values[tensor.id].uses += 1);
+    values
+}
+
 fn redirect(values: &[Value], tensors: &mut [Tensor]) {
     tensors.iter_mut().for_each(|tensor| tensor.id = values[tensor.id].replacement.unwrap_or(tensor.id));
 }
 
-impl Rewriter<'_> {
+impl<'a> Rewriter<'a> {
+    /// For looking back from any value of a whole graph.
+    pub fn reading(graph: &'a mut Graph) -> Self {
+        let mut rewriter = Rewriter { values: count_uses(graph), graph, dropped: Vec::new() };
+        (0..rewriter.graph.nodes.len()).for_each(|_| rewriter.note_next_node());
+        rewriter
+    }
+
     /// The node whose only output is this value. The tensor may be a reshape of that output.
     pub fn producer(&self, tensor: &Tensor) -> Option<&Node> {
         Some(&self.graph.nodes[self.position(tensor)?])
@@ -87,12 +100,12 @@ impl Rewriter<'_> {
         self.values.resize(self.graph.values.len(), Value::default());
         if self.dropped.len() < self.graph.nodes.len() {
             inputs.iter().for_each(|input| self.values[input.id].uses += 1);
-            self.note_last_node();
+            self.note_next_node();
         }
         Ok(output)
     }
 
-    fn note_last_node(&mut self) {
+    fn note_next_node(&mut self) {
         if let [output] = self.graph.nodes[self.dropped.len()].outputs[..] {
             self.values[output.id].producer = Some(self.dropped.len());
         }

@@ -3,6 +3,7 @@
 use crate::kernels::math;
 use crate::kernels::rows::peak;
 use crate::simd::{F32x4, I32x4, Operand, zip};
+use crate::ukernel::exponentiate;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// Models have a causal mask, one for padding and a bias for positions.
@@ -73,30 +74,6 @@ fn add(terms: &[f32], scores: &mut [f32]) {
         (F32x4::load(four) + F32x4::load(terms)).store(four);
     }
     tail.iter_mut().zip(last_terms).for_each(|(score, term)| *score += term);
-}
-
-/// Writes `exp(score - top)`, and gives the sum. If one of those has no value, the sum is NaN and they are anything.
-fn exponentiate(scores: &mut [f32], top: f32) -> f32 {
-    let (vectors, tail) = scores.as_chunks_mut();
-    let mut last = [f32::NEG_INFINITY; 4];
-    last.iter_mut().zip(&*tail).for_each(|(to, score)| *to = *score);
-    let (top, log2_e) = (F32x4::splat(top), math::k!(std::f32::consts::LOG2_E));
-    let mut nans = I32x4::splat(0);
-    let mut total = 0.0;
-    // Short sums keep the rounding of a long row small.
-    for part in vectors.chunks_mut(256).chain((!tail.is_empty()).then_some(std::slice::from_mut(&mut last))) {
-        let mut sums = F32x4::splat(0.0);
-        for four in part {
-            let exponents = (F32x4::load(four) - top) * log2_e;
-            let powers = math::exp2_quick(exponents);
-            nans = nans | exponents.not_equal(exponents);
-            sums = sums + powers;
-            powers.store(four);
-        }
-        total += sums.sum();
-    }
-    tail.iter_mut().zip(last).for_each(|(to, power)| *to = power);
-    if nans.any() { f32::NAN } else { total }
 }
 
 fn fill_where(flags: &[u8], when: bool, fill: f32, scores: &mut [f32]) {

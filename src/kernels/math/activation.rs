@@ -1,18 +1,5 @@
 use super::*;
 
-/// 4 ULP above -87; it is 0 soon below.
-#[inline(always)]
-pub fn sigmoid(x: F32x4) -> F32x4 {
-    let one = k!(1.0);
-    one / (one + exp_quick(-x))
-}
-
-/// 4 ULP above -87; it is 0 soon below.
-#[inline(always)]
-pub fn swish(x: F32x4) -> F32x4 {
-    x / (k!(1.0) + exp_quick(-x))
-}
-
 /// 3.5 ULP.
 #[inline(always)]
 pub fn tanh(x: F32x4) -> F32x4 {
@@ -41,22 +28,4 @@ pub fn erf(x: F32x4) -> F32x4 {
     let far = polynomial!(size;
         1.971_826_3e-4, -0.003_055_615_6, 0.022_277_117, -0.104_037_42, -0.637_059_7, -1.127_749_6, -1.774_872_5e-4);
     if_less(size, k!(1.0), near.mul_add(size, size), k!(1.0) - exp_quick(far)).times_sign(x)
-}
-
-/// Within 4 ULP of 1 or of the result, whichever is larger.
-#[inline(always)]
-pub fn gelu(x: F32x4) -> F32x4 {
-    // The tail of the normal distribution is fitted up to 6, and has fallen to 0 by 14.
-    let size = x.abs().quick_min(k!(14.0));
-    let log2_tail = polynomial!(size; 2.694_528e-5, -7.074_344e-4, 0.007_854_363, -0.053_032_685, -0.459_066_03, -1.151_109_1, -1.0);
-    // Minus infinity times a tail of 0 is NaN, as in the definition.
-    x.at_least(k!(0.0)) - x.quick_min(k!(14.0)).abs() * exp2_quick(log2_tail)
-}
-
-/// Within 4 ULP of 1 or of the result, whichever is larger.
-#[inline(always)]
-pub fn gelu_tanh(x: F32x4) -> F32x4 {
-    // (1 + tanh(u)) / 2 = sigmoid(2 * u)
-    const SLOPE: f32 = -1.595_769_2;
-    x / (k!(1.0) + exp_quick(x * polynomial!(x * x; 0.044_715 * SLOPE, SLOPE)))
 }

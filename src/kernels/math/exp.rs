@@ -42,18 +42,6 @@ pub fn exp_quick(x: F32x4) -> F32x4 {
     polynomial!(r; 0.008_290_227_5, 0.041_898_392, 0.166_676_4, 0.499_991_45, 0.999_999_7, 1.0) * power_of_two(biased)
 }
 
-/// `2^x` for `x` up to 0, as exact as `exp_quick`. It may lose a NaN.
-#[inline(always)]
-#[expect(clippy::approx_constant, reason = "the coefficients are fitted together")]
-pub fn exp2_quick(x: F32x4) -> F32x4 {
-    let x = x.quick_max(k!(-127.0));
-    let rounder = k!(EXPONENT_ROUNDER);
-    let rounded = x + rounder;
-    let r = x - (rounded - rounder);
-    polynomial!(r; 0.001_326_472_4, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0)
-        * power_of_two(rounded.to_bits())
-}
-
 /// `exp(x) - 1` for `x` up to 88.
 #[inline(always)]
 pub(super) fn expm1_bounded(x: F32x4) -> F32x4 {

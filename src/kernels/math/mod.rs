@@ -1,7 +1,8 @@
 //! Elementary functions of four floats.
 //!
 //! Each states its largest error in units in the last place (ULP), with or without a fused multiply-add. NaN gives NaN.
-//! The polynomials are minimax fits on the stated ranges. Those that models spend time in are inlined.
+//! The polynomials are minimax fits on the stated ranges. Those that models spend time in are inlined, or
+//! are in `ukernel/exponentials.c`.
 
 use crate::simd::F32x4;
 

@@ -116,6 +116,7 @@ impl BlockProduct {
                 panel_bytes: parts.widened.len(),
                 zero_point: 0,
                 few_columns: false,
+                short_sums: Default::default(),
             };
             let to = destination(column + start / 4);
             Gemm { data, data_rows: &data_rows, runs: &[Run::WHOLE], steps: self.depth, weights: panel, to }

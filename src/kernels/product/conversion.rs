@@ -70,6 +70,11 @@ impl Conversion {
         Conversion { kind, arithmetic, shift: if machine.dot == Dot::Signed { 0x80 } else { 0 } }
     }
 
+    /// The same data, for other tiles that read bytes as unsigned.
+    pub fn to(self, arithmetic: Arithmetic) -> Conversion {
+        Conversion { arithmetic, ..self }
+    }
+
     /// The bytes of one value as the tile reads it.
     pub fn width(&self) -> usize {
         4 / self.arithmetic.values_per_step()
@@ -79,7 +84,7 @@ impl Conversion {
     pub fn is_identity(&self) -> bool {
         match self.kind {
             DataKind::Floats => true,
-            DataKind::Bytes { flip, .. } => self.arithmetic == Arithmetic::Quads && flip == self.shift,
+            DataKind::Bytes { flip, .. } => self.width() == 1 && flip == self.shift,
             DataKind::Dynamic { .. } | DataKind::Ranged => false,
         }
     }
@@ -173,8 +178,8 @@ fn dynamic_quant(values: &[f32], asymmetric: bool) -> DataQuant {
     for block in blocks.iter().chain([&padded]) {
         let (a, b, c, d) =
             (F32x4::load_at(block, 0), F32x4::load_at(block, 4), F32x4::load_at(block, 8), F32x4::load_at(block, 12));
-        low = low.at_most(a.at_most(b).at_most(c.at_most(d)));
-        high = high.at_least(a.at_least(b).at_least(c.at_least(d)));
+        low = low.quick_min(a.quick_min(b).quick_min(c.quick_min(d)));
+        high = high.quick_max(a.quick_max(b).quick_max(c.quick_max(d)));
         poison = poison + a.mul_add(zero, b.mul_add(zero, c.mul_add(zero, d * zero)));
     }
     let ([a, b, c, d], [e, f, g, h]) = (low.to_array(), high.to_array());

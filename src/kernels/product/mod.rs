@@ -11,6 +11,7 @@ pub mod gemv;
 pub mod geometry;
 pub mod panels;
 pub mod pruned;
+pub mod shorts;
 mod strip;
 pub mod transpose_conv;
 pub mod winograd;

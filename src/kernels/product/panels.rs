@@ -5,7 +5,7 @@ use crate::kernels::integer::sum_bytes;
 use crate::pool;
 use crate::simd::I32x4;
 use crate::tensor::{DType, TensorType};
-use crate::ukernel::{Arithmetic, FEW_COLUMNS, PANEL, Weights};
+use crate::ukernel::{Arithmetic, FEW_COLUMNS, PANEL, ShortSums, Weights};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// A weight's element: float32, or 8 bits with a zero point.
@@ -61,9 +61,11 @@ pub struct Panels {
     pub few_columns: bool,
     /// Whether it is one matrix of floats in one run, whose pack may go on with what `pruned` adds.
     pub may_be_pruned: bool,
+    /// Whether it is one matrix of pairs, whose pack `shorts` may turn into one for its own arithmetic.
+    pub may_be_shorts: bool,
 }
 
-const SUMS_BYTES: usize = 4 * PANEL;
+pub(super) const SUMS_BYTES: usize = 4 * PANEL;
 
 pub fn run_bytes(arithmetic: Arithmetic, depth: usize) -> usize {
     depth.div_ceil(arithmetic.values_per_step()).saturating_mul(arithmetic.step_bytes())
@@ -82,6 +84,7 @@ impl Panels {
             columns,
             few_columns: Panels::has_few_columns(arithmetic, depth.len, columns.len),
             may_be_pruned: false,
+            may_be_shorts: false,
         }
     }
 
@@ -120,13 +123,17 @@ impl Panels {
 
     /// One matrix of `packed`, from a column that starts a panel.
     pub fn weights<'a>(&self, packed: &'a [u8], matrix: usize, first_column: usize) -> Weights<'a> {
-        let panel_bytes = self.panel_bytes();
+        let (panel_bytes, count) = (self.panel_bytes(), self.columns.len.div_ceil(PANEL));
         Weights {
             arithmetic: self.arithmetic,
-            panels: &packed[(matrix * self.columns.len.div_ceil(PANEL) + first_column / PANEL) * panel_bytes..],
+            panels: &packed[(matrix * count + first_column / PANEL) * panel_bytes..],
             panel_bytes,
             zero_point: self.element.packed_zero_point(),
             few_columns: self.few_columns,
+            short_sums: match self.arithmetic {
+                Arithmetic::Shorts => ShortSums::read(&packed[self.batch_bytes()..], count, first_column / PANEL),
+                _ => ShortSums::default(),
+            },
         }
     }
 

@@ -65,9 +65,8 @@ impl Quantized {
         let with_zero_point =
             |values, zero_point| Ok(Some([requantized(values, Some(Quant { scale: 1.0, zero_point })), scales]));
         let Some(zero_points) = self.zero_points else { return with_zero_point(self.values, 0) };
-        let listed = l.read(&zero_points, |elements, at| elements.integer(at) as i32)?;
-        if listed.iter().all(|&own| own == listed[0]) {
-            return with_zero_point(self.values, listed.first().copied().unwrap_or(0));
+        if let Some(zero_point) = l.common_integer(&zero_points)? {
+            return with_zero_point(self.values, zero_point as i32);
         }
         if !l.graph.is_constant(&self.values) {
             return Ok(None);
