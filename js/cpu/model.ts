@@ -4,7 +4,7 @@ import { bytesOf, copyOut, elementCount, type DType, type TypedArray } from '../
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import { isAbandonment } from '../engine/pool.js';
-import type { RawConversion, RawModel } from '../engine/wasm.js';
+import type { RawConversion, RawModel, RawPostponed } from '../engine/wasm.js';
 import { ModelFile } from '../model/file.js';
 import type { Files } from '../model/files.js';
 import { checkImage, imageInputOf } from '../model/images.js';
@@ -22,12 +22,13 @@ import type {
   Signature,
   TensorInfo,
 } from '../model/types.js';
-import { Residents } from './residents.js';
+import { computePostponed } from './postponed.js';
+import { Resident, Residents } from './residents.js';
 
 export interface CpuRunOptions extends RunOptions {
   /** @internal The positions of the outputs to compute, in the order in which to give them. By default, all. */
   wanted?: readonly number[];
-  /** @internal Whether an output that may come back as an input is given as a `Resident`. */
+  /** @internal Whether an output that may come back as an input, or can be postponed, is given as a `Resident`. */
   keeps?: boolean;
 }
 
@@ -59,6 +60,8 @@ export class CpuModel implements Model {
   readonly #address: number;
   readonly #residents: Residents;
   #raw: RawModel | undefined;
+  /** It ends once a postponed output is read, since computing it in the run is then the quicker. */
+  #postpones = true;
 
   constructor(engine: Engine, raw: RawModel, signatures: EngineSignature[], threads: number, wantedThreads = Infinity) {
     ({ inputs: this.inputs, outputs: this.outputs } = signatures[0]!);
@@ -132,7 +135,7 @@ export class CpuModel implements Model {
       if (data.length > 0) new Uint8Array(memory.buffer, address, data.byteLength).set(bytesOf(data));
     };
     const wanted = options?.wanted;
-    raw.leave_out(wanted ? unwantedTensors(signature, wanted) : []);
+    raw.leave_out(wanted ? unwantedTensors(signature, wanted) : [], !!options?.keeps && this.#postpones);
     try {
       checked.forEach(fill);
       if (!profile) raw.run(signature.index);
@@ -146,6 +149,8 @@ export class CpuModel implements Model {
       const { name, dtype } = info;
       const address = raw.output(tensors.outputs[index]!);
       const shape = [...mailbox(raw.output_rank())];
+      const postponed = options?.keeps && raw.postponed(tensors.outputs[index]!);
+      if (postponed) return this.#postpone(name, postponed, copyOut(memory, address, dtype, elementCount(shape)));
       if (options?.keeps && mayComeBack(signature, dtype, shape)) {
         return this.#residents.keep(info, tensors.outputs[index]!, shape, tensors.inputs);
       }
@@ -170,6 +175,13 @@ export class CpuModel implements Model {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  #postpone(name: string, postponed: RawPostponed, operands: TypedArray): Resident {
+    return new Resident(name, 'float32', [...postponed.shape], undefined, () => {
+      this.#postpones = false;
+      return computePostponed(this.#engine, postponed, operands);
+    });
   }
 
   /** After an abandoned call, gives the model that takes its place. Any other error is thrown on. */

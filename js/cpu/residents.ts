@@ -16,7 +16,7 @@ interface Store {
   holders: number;
 }
 
-/** An output whose `data` is copied out when it is first read. It may be given as an input. */
+/** An output whose `data` is made when it is first read. It may be given as an input. A postponed one has no store. */
 export class Resident {
   private values: TypedArray | undefined;
 
@@ -25,12 +25,12 @@ export class Resident {
     readonly dtype: DType,
     readonly shape: number[],
     public store: Store | undefined,
-    private readonly owner: Residents,
+    private readonly read: (store: Store, shape: number[]) => TypedArray,
   ) {}
 
   /** From then on it is an ordinary array, which its reader may change. */
   get data(): TypedArray {
-    this.values ??= this.owner.read(this.store!, this.shape);
+    this.values ??= this.read(this.store!, this.shape);
     this.release();
     return this.values;
   }
@@ -92,7 +92,7 @@ export class Residents {
     this.move(store, tensor);
     store.shape = [...shape];
     store.holders++;
-    return new Resident(name, dtype, shape, store, this);
+    return new Resident(name, dtype, shape, store, (...part) => this.read(...part));
   }
 
   /** Copies the start of a store that has this shape. */

@@ -38,6 +38,11 @@ export function allocate_stack(): number;
  */
 export function connect(host: Host, clock: Performance): void;
 
+/**
+ * Writes one matrix of weights from the bytes of its operands.
+ */
+export function weigh(query_bytes: Uint8Array, key_bytes: Uint8Array, queries: number, keys: number, transposed: boolean, beta: number, weights: Uint8Array): void;
+
 // An index into a program's buffers, or into its weights.
 export interface RawPlace {
     is_weight: bool;
@@ -63,6 +68,16 @@ export interface RawPort {
     labels: Option<String>;
     // Of bytes from 0 to 255.
     normalization: Option<RawNormalization>;
+}
+
+// Attention's weights. The operands are each matrix of queries, and then each of keys.
+export interface RawPostponed {
+    shape: Vec<usize>;
+    matrices: usize;
+    queries: usize;
+    keys: usize;
+    transposed: bool;
+    beta: f32;
 }
 
 // One step of a run.
@@ -123,9 +138,9 @@ export class RawModel {
      */
     input(tensor: number, rank: number): number;
     /**
-     * Sets the outputs that later runs leave out.
+     * Sets the outputs that later runs leave out, and whether they postpone those that they can.
      */
-    leave_out(tensors: Uint32Array | number[]): void;
+    leave_out(tensors: Uint32Array | number[], postpones: boolean): void;
     static load(parsed: RawParsedModel, threads: number, entropy: number): RawModel;
     /**
      * The address at which JS writes the dimensions of an input of that rank, and finds those of an output.
@@ -137,6 +152,10 @@ export class RawModel {
      */
     output(tensor: number): number;
     output_rank(): number;
+    /**
+     * If there is one, `output` gives its operands.
+     */
+    postponed(output: number): RawPostponed | undefined;
     /**
      * Runs, and times each step.
      */

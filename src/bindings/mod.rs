@@ -13,6 +13,8 @@ mod model;
 #[cfg(target_arch = "wasm32")]
 mod parsed;
 #[cfg(target_arch = "wasm32")]
+mod postponed;
+#[cfg(target_arch = "wasm32")]
 mod record;
 #[cfg(target_arch = "wasm32")]
 mod registry;

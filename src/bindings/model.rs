@@ -98,9 +98,16 @@ impl RawModel {
         self.output_rank
     }
 
-    /// Sets the outputs that later runs leave out.
-    pub fn leave_out(&mut self, tensors: Vec<usize>) {
+    /// Sets the outputs that later runs leave out, and whether they postpone those that they can.
+    pub fn leave_out(&mut self, tensors: Vec<usize>, postpones: bool) {
         self.unwanted = tensors;
+        self.session.postpones = postpones;
+    }
+
+    /// If there is one, `output` gives its operands.
+    #[wasm_bindgen(unchecked_return_type = "RawPostponed | undefined")]
+    pub fn postponed(&self, output: usize) -> JsValue {
+        self.session.postponed(output).map_or(JsValue::UNDEFINED, super::postponed::describe)
     }
 
     pub fn run(&mut self, signature: usize) -> Result<()> {

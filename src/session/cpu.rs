@@ -7,6 +7,7 @@ use super::segment::Context;
 use super::slots::Memory;
 use super::specialize::fold_constants;
 use crate::error::{Error, Result};
+use crate::graph::passes::postponed::Postponed;
 use crate::kernels::image::Conversion;
 use crate::memory::{Budget, Charge, WorkMeter};
 use crate::model::{Declared, Model};
@@ -27,6 +28,8 @@ pub struct Session {
     threads: usize,
     /// Starts the generators whose nodes have no seed.
     entropy: u64,
+    /// Whether runs give the operands of an output that can be postponed, in its place.
+    pub postpones: bool,
 }
 
 impl Session {
@@ -41,11 +44,21 @@ impl Session {
             let ((constants, memory), tables) =
                 Charge::meter(|| Ok((fold_constants(&mut model, &meter)?, Memory::new(&model))))?;
             let (budget, _structure) = (budget.clone(), [structure, tables]);
-            let mut session =
-                Session { model, constants, memory, budget, meter, file_bytes, _structure, threads, entropy };
+            let mut session = Session {
+                model,
+                constants,
+                memory,
+                budget,
+                meter,
+                file_bytes,
+                _structure,
+                threads,
+                entropy,
+                postpones: false,
+            };
             session.reset()?;
             let subgraphs: Vec<usize> = session.model.signatures.iter().map(|signature| signature.subgraph).collect();
-            session.drive(0, &[], &mut |_, _, _| (), &mut |run| {
+            session.drive(0, None, &mut |_, _, _| (), &mut |run| {
                 subgraphs.iter().try_for_each(|&own| run.plan_ahead(own))
             })?;
             session.adopt_output_types()?;
@@ -129,6 +142,11 @@ impl Session {
         self.memory.slots[output].starts_with
     }
 
+    /// How to compute an output of the last run, if `output` has only its operands.
+    pub fn postponed(&self, output: usize) -> Option<&Postponed> {
+        self.memory.slots[output].postponed.as_deref()
+    }
+
     /// An output of the last run, or an input.
     pub fn output(&self, tensor: usize) -> Result<(TensorType, &[u8])> {
         value_of(&self.model, &self.constants, &self.memory, tensor)
@@ -137,6 +155,7 @@ impl Session {
     /// Computes all but the `unwanted` outputs. Allocates nothing if the last run had the same shapes throughout.
     pub fn run(&mut self, signature: usize, unwanted: &[usize], profile: Profile) -> Result<()> {
         self.model.check_signature(signature)?;
+        let asked = Some((signature, unwanted));
         let signature = &self.model.signatures[signature];
         let mut input_bytes = 0;
         for port in &signature.inputs {
@@ -147,7 +166,7 @@ impl Session {
             input_bytes += bytes.len() as u64;
         }
         let subgraph = signature.subgraph;
-        let outcome = self.drive(input_bytes, unwanted, profile, &mut |run| run.call(subgraph));
+        let outcome = self.drive(input_bytes, asked, profile, &mut |run| run.call(subgraph));
         self.budget.enforce(|| self.memory.shrink_arena());
         outcome
     }
@@ -164,20 +183,24 @@ impl Session {
     pub fn reset(&mut self) -> Result<()> {
         let entropy = self.entropy;
         self.entropy = entropy.wrapping_add(self.model.tensors.len() as u64);
-        self.drive(0, &[], &mut |_, _, _| (), &mut |run| run.reset(entropy))
+        self.drive(0, None, &mut |_, _, _| (), &mut |run| run.reset(entropy))
     }
 
+    /// A run has `asked` for a signature, less some outputs.
     fn drive(
         &mut self,
         input_bytes: u64,
-        unwanted: &[usize],
+        asked: Option<(usize, &[usize])>,
         profile: Profile,
         task: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
         pool::set_threads(self.threads);
         self.memory.has_changed_state = false;
         self.meter.restart(self.file_bytes + input_bytes);
-        let context = Context { model: &self.model, constants: &self.constants, meter: &self.meter, unwanted };
+        let (model, constants, meter) = (&self.model, &self.constants, &self.meter);
+        let unwanted = asked.map_or(&[][..], |(_, unwanted)| unwanted);
+        let postponable = asked.filter(|_| self.postpones).map_or(&[][..], |(own, _)| &model.signatures[own].outputs);
+        let context = Context { model, constants, meter, unwanted, postponable };
         self.budget.enforce(|| task(&mut Run::new(context, &mut self.memory, profile)))
     }
 }

@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
         let places = self.cuts.as_ref().map_or(&[][..], |cuts| cuts.places());
         let cache = &mut segments[nodes.start];
         let slot = |tensor: usize| (slots[tensor].ty, &slots[tensor].storage);
-        if cache.find(|(segment, _)| segment.fits(self.context.unwanted, &slot)).is_some() {
+        if cache.find(|(segment, _)| segment.fits(&self.context, &slot)).is_some() {
             return Ok(true);
         }
         let outside = |tensor: usize| {

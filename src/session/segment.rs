@@ -6,9 +6,11 @@ use super::scope::{Guard, Outside};
 use super::specialize::{Specializer, before_cut};
 use crate::cpu::Plan;
 use crate::error::Result;
-use crate::graph::{Graph, Node, Source, Tensor, Weight, passes};
+use crate::graph::passes::postponed::{self, Postponed};
+use crate::graph::passes::{self, Pass};
+use crate::graph::{Graph, Node, Source, Tensor, Weight};
 use crate::memory::{Buffer, WorkMeter};
-use crate::model::Model;
+use crate::model::{Model, Port, Role};
 use crate::ops::{Op, Storage};
 use crate::tensor::{MAX_RANK, TensorType};
 use std::ops::Range;
@@ -29,6 +31,8 @@ pub struct Context<'a> {
     pub meter: &'a Rc<WorkMeter>,
     /// The outputs of the signature that this run does not ask for.
     pub unwanted: &'a [usize],
+    /// Those that it may postpone.
+    pub postponable: &'a [Port],
 }
 
 #[derive(Default)]
@@ -36,6 +40,8 @@ pub struct Segment {
     /// One for each input of the plan.
     pub guards: Vec<Guard>,
     unwanted: Vec<usize>,
+    /// The results that could be postponed, each with whether it is.
+    postponements: Vec<(usize, bool)>,
     /// The number of the node after it.
     pub end: usize,
     /// There is none for a node that calls subgraphs and could not be inlined. It is interpreted.
@@ -59,6 +65,7 @@ pub struct Written {
     pub is_static: bool,
     /// See `Slot`.
     pub starts_with: Option<usize>,
+    pub postponed: Option<Box<Postponed>>,
 }
 
 impl Segment {
@@ -70,7 +77,7 @@ impl Segment {
         cuts: &'a [usize],
     ) -> Result<Option<Segment>> {
         let mut nodes = before_cut(nodes, cuts);
-        let Context { model, constants, meter, unwanted } = context;
+        let Context { model, constants, meter, unwanted, .. } = context;
         meter.forgive_allocated();
         loop {
             meter.spend_unbounded(model.tensors.len() as u64)?;
@@ -95,7 +102,7 @@ impl Segment {
     }
 
     fn finish(context: Context, mut specializer: Specializer, nodes: Range<usize>) -> Result<Segment> {
-        let Context { model, constants, meter, unwanted } = context;
+        let Context { model, constants, meter, unwanted, .. } = context;
         let end = nodes.end;
         let is_needed = |tensor: &usize| {
             let def = &model.tensors[*tensor];
@@ -107,12 +114,15 @@ impl Segment {
         for (position, tensor) in state.iter().copied().chain(computed.copied().filter(is_needed)).enumerate() {
             let value = specializer.get(tensor)?;
             let is_static = position >= state.len() && is_static(&specializer.graph, &value);
-            results.push(Written { tensor, is_static, starts_with: None });
+            results.push(Written { tensor, is_static, starts_with: None, postponed: None });
             specializer.graph.outputs.push(value);
         }
         let outline = outline(&specializer)?;
         let mut graph = Graph { origin: usize::MAX, meter: None, ..specializer.graph };
-        passes::optimize(&mut graph, &|_| true)?;
+        let is_early = |pass| (pass as usize) < Pass::Attention as usize;
+        passes::optimize(&mut graph, &is_early)?;
+        let postponements = postpone(context, &mut graph, &mut results, end)?;
+        passes::optimize(&mut graph, &|pass| !is_early(pass))?;
         for (result, input) in results.iter_mut().zip(leading_inputs(&graph)) {
             result.starts_with = input.map(|input| specializer.scope.guards[input].tensor);
         }
@@ -121,6 +131,7 @@ impl Segment {
         let segment = Segment {
             guards: specializer.scope.guards,
             unwanted: unwanted.into(),
+            postponements,
             end,
             buffers: results.iter().map(|_| Buffer::default()).collect(),
             results,
@@ -135,13 +146,42 @@ impl Segment {
     }
 
     /// Whether it was planned for the values that `slot` gives, and for the same outputs.
-    pub fn fits<'a>(&self, unwanted: &[usize], slot: &dyn Fn(usize) -> (Option<TensorType>, &'a Storage)) -> bool {
+    pub fn fits<'a>(&self, context: &Context, slot: &dyn Fn(usize) -> (Option<TensorType>, &'a Storage)) -> bool {
         let holds = |guard: &Guard| {
             let (ty, storage) = slot(guard.tensor);
             ty == Some(guard.ty) && guard.value.as_deref().is_none_or(|value| storage.bytes() == Ok(value))
         };
-        self.unwanted == unwanted && self.guards.iter().all(holds)
+        let is_as_asked = |&(tensor, is_postponed): &(usize, bool)| is_postponed == context.may_postpone(tensor);
+        self.unwanted == context.unwanted && self.guards.iter().all(holds) && self.postponements.iter().all(is_as_asked)
     }
+}
+
+impl Context<'_> {
+    fn may_postpone(&self, tensor: usize) -> bool {
+        self.postponable.iter().any(|port| port.tensor == tensor)
+    }
+}
+
+/// Gives the segment's `postponements`. State, and what a node from `end` on reads, are never among them.
+fn postpone(context: Context, graph: &mut Graph, results: &mut [Written], end: usize) -> Result<Vec<(usize, bool)>> {
+    let is_last_use = |index: &usize| {
+        let def = &context.model.tensors[results[*index].tensor];
+        def.role == Role::Computed && def.needed_until <= end
+    };
+    let candidates: Vec<usize> = (0..results.len()).filter(is_last_use).collect();
+    let mut postponements = Vec::new();
+    for (index, postponed, operands) in postponed::find(graph, &candidates) {
+        let result = &mut results[index];
+        if context.may_postpone(result.tensor) {
+            graph.outputs[index] = postponed::join_operands(graph, operands)?;
+            result.postponed = Some(Box::new(postponed));
+        }
+        postponements.push((result.tensor, result.postponed.is_some()));
+    }
+    if !postponements.is_empty() {
+        passes::optimize(graph, &|pass| pass == Pass::Prune)?;
+    }
+    Ok(postponements)
 }
 
 fn is_static(graph: &Graph, value: &Tensor) -> bool {

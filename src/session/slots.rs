@@ -4,6 +4,7 @@ use super::cuts::Cuts;
 use super::segment::Segment;
 use crate::cpu::{Cache, Observer};
 use crate::error::Result;
+use crate::graph::passes::postponed::Postponed;
 use crate::memory::{Buffer, Charge};
 use crate::model::{Model, Role};
 use crate::ops::Storage;
@@ -38,6 +39,8 @@ pub struct Slot {
     pub is_static: bool,
     /// A tensor whose values are this one's first along every axis, as a cache's are after it has grown.
     pub starts_with: Option<usize>,
+    /// If there is one, the slot holds its operands.
+    pub postponed: Option<Box<Postponed>>,
     /// Takes the next value of state while its last is still read.
     spare: Buffer,
 }
@@ -48,6 +51,7 @@ impl Slot {
         self.ty = None;
         self.is_static = false;
         self.starts_with = None;
+        self.postponed = None;
         self.storage.bytes_mut().resize(ty.bytes()?)?;
         self.ty = Some(ty);
         Ok(self.storage.bytes_mut())
@@ -91,6 +95,7 @@ impl Memory {
                 slot.prepare(*ty)?;
                 slot.is_static = result.is_static;
                 slot.starts_with = starts_with;
+                slot.postponed.clone_from(&result.postponed);
             }
         }
         Ok(plan.work())

@@ -37,7 +37,7 @@ function graph({ inputs = {}, weights = {}, nodes, outputs }) {
 }
 
 /** A graph, with perhaps `functions` that are each { op, inputs, outputs, attributes, nodes }. */
-export function writeNamed({ functions = [], ...main }) {
+export function writeNamed({ functions = [], opset, ...main }) {
   const described = (own) => ({ ...own, ...split(own.op), inputs: tensors(own.inputs), outputs: tensors(own.outputs) });
-  return writeOnnx(graph(main), { functions: functions.map(described) });
+  return writeOnnx(graph(main), { opset, functions: functions.map(described) });
 }

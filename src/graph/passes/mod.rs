@@ -21,6 +21,7 @@ use crate::ops::binary::Function::{Maximum, Minimum};
 use crate::ops::binary::{Binary, UNBOUNDED};
 use crate::ops::unary::Function::{Clamp, Exp, Log};
 use crate::ops::{Named, Op};
+pub use attention::postponed;
 use rewriter::rewrite;
 
 crate::named_enum! {

@@ -1,6 +1,7 @@
 //! Attention that is spelled out, and the transposes round any attention.
 
 mod heads;
+pub mod postponed;
 mod product;
 mod scores;
 
