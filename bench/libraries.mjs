@@ -23,7 +23,7 @@ export function publishLibraries({ folders, pages }) {
   if (folders['/peers/']) return;
   const project = peerProject();
   folders['/peers/'] = path.join(project, 'node_modules');
-  pages['/libraries/speech'] = Buffer.from(speechSamples(20, 30).buffer);
+  pages['/libraries/speech'] = Buffer.from(speechSamples(6, 16).buffer);
   for (const [name, contents] of Object.entries(LIBRARIES)) {
     const options = { bundle: true, format: 'esm', external: ORT_NAMES, write: false, logLevel: 'error' };
     pages[`/libraries/${name}.js`] = buildSync({

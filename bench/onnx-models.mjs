@@ -71,7 +71,8 @@ export const LANGUAGE = [
   { ...long('whisper', 'whisper_10s_q8', () => fromHub('whisper', 'q8')), tolerance: 0.5 },
   long('kokoro', 'kokoro_sentence_q8', () => fromHub('kokoro', 'q8')),
   {
-    ...long('new-lengths', 'minilm_new_lengths_q8', minilm('q8'), { tokens: 64 }),
+    ...quantized('minilm_new_lengths_q8', minilm('q8'), {}),
+    contestant: 'new-lengths',
     peer: { name: 'Whippet, on repeated lengths', contestant: 'repeated-lengths', runtime: 'whippet' },
   },
 ];

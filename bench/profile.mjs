@@ -26,6 +26,8 @@ function warmedUp(track, model, options, use) {
 /** TF.js times each kernel alone, so a graph model's profile shows no fusion. */
 export async function profileOperators(track, model, options) {
   const runs = await warmedUp(track, model, options, async ({ call }) => {
+    // The first may also plan.
+    await call('profile');
     const profiles = [];
     while (profiles.length < options.laps) profiles.push(await call('profile'));
     return profiles;

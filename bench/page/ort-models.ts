@@ -1,4 +1,5 @@
 // Single runs of an ONNX model.
+import type { InferenceSession } from 'onnxruntime-web';
 import { timed, type Enter } from './contestant.js';
 import { integers, noiseTensor, openSession, outputsOf, profiler, sentence, type Feeds } from './ort.js';
 
@@ -16,22 +17,35 @@ export const enter: Enter = async (entry) => {
   };
 };
 
-/** Sentences of 17 to 80 tokens, out of order. Each lap has a new session, which has seen none of those lengths. */
+const [SHORTEST, LONGEST] = [17, 80];
+const PAIRS_IN_A_LAP = 4;
+
+/**
+ * Sentences of lengths that the session has not seen. They come in pairs of a short one and a long one, so that every
+ * lap has as many tokens. A new session starts when the lengths run out.
+ */
 export const enterLengths =
   (isRepeated: boolean): Enter =>
-  async (entry) => ({
-    ...(await enter({ ...entry, tokens: 16 })),
-    async measure() {
-      const session = await openSession(entry);
-      await session.run(sentence(16));
-      const count = entry.tokens!;
-      let ms = 0;
-      for (let index = 0; index < count; index++) {
-        const feeds = sentence(17 + ((index * 27) % 64));
-        if (isRepeated) await session.run(feeds);
-        ms += await timed(() => session.run(feeds));
+  async (entry) => {
+    let session: InferenceSession | undefined;
+    let shorter = Infinity;
+    async function timeLength(length: number) {
+      const feeds = sentence(length);
+      if (isRepeated) await session!.run(feeds);
+      return timed(() => session!.run(feeds));
+    }
+    async function measure() {
+      if (2 * shorter > SHORTEST + LONGEST) {
+        await session?.release();
+        session = await openSession(entry);
+        await session.run(sentence(SHORTEST - 1));
+        shorter = SHORTEST;
       }
-      await session.release();
-      return ms / count;
-    },
-  });
+      let ms = 0;
+      for (let pair = 0; pair < PAIRS_IN_A_LAP; pair++, shorter++) {
+        ms += (await timeLength(shorter)) + (await timeLength(SHORTEST + LONGEST - shorter));
+      }
+      return ms / (2 * PAIRS_IN_A_LAP);
+    }
+    return { ...(await enter({ ...entry, tokens: SHORTEST - 1 })), measure };
+  };
