@@ -111,7 +111,9 @@ async function requireCargoProgram(program, version, source) {
   return file;
 }
 
-export const BINDGEN_SOURCES = ['Cargo.lock', 'src/main.rs', 'src/split.rs'].map((file) => `scripts/bindgen/${file}`);
+export const BINDGEN_SOURCES = ['Cargo.lock', 'src/main.rs', 'src/copies.rs', 'src/split.rs'].map(
+  (file) => `scripts/bindgen/${file}`,
+);
 
 /** The path of the program in scripts/bindgen. */
 export function requireBindgen() {

@@ -30,7 +30,7 @@ fn slots(module: &mut Module) -> impl Iterator<Item = (TableId, i32, &mut Functi
 }
 
 /// The engine and the side module.
-pub fn split(wasm: &[u8]) -> Result<[Vec<u8>; 2]> {
+pub fn split(wasm: &[u8]) -> Result<[Module; 2]> {
     // Both are parsed from the same bytes, so an item has the same index in each.
     let (mut engine, mut side) = (Module::from_buffer(wasm)?, Module::from_buffer(wasm)?);
     remove_reader(&mut engine);
@@ -40,7 +40,7 @@ pub fn split(wasm: &[u8]) -> Result<[Vec<u8>; 2]> {
         let item = same_item(&engine, &import.kind);
         engine.exports.add(&import.name, item);
     }
-    Ok([engine.emit_wasm(), side.emit_wasm()])
+    Ok([engine, side])
 }
 
 fn remove_reader(engine: &mut Module) {
