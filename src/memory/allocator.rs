@@ -21,7 +21,7 @@ pub const ALIGNMENT: usize = 64;
 pub const MAX_BYTES: usize = i32::MAX as usize - ALIGNMENT;
 
 /// It may need the room between spare blocks.
-const LARGE_BUFFER: usize = 64 << 10;
+const LARGE_BUFFER: usize = 1 << 20;
 
 const MIN_RESERVE: usize = 256 << 10;
 const MAX_RESERVE: usize = 1 << 30;
@@ -129,7 +129,7 @@ pub(super) unsafe fn allocate_buffer(len: usize) -> Result<NonNull<u8>> {
         spares::release();
     }
     // SAFETY: the caller's promise.
-    let mut start = NonNull::new(attempt(&|| unsafe { System.alloc_zeroed(buffer_layout(len)) })).ok_or_else(|| {
+    let mut start = NonNull::new(attempt(&|| unsafe { Spares.alloc_zeroed(buffer_layout(len)) })).ok_or_else(|| {
         error!(OutOfMemory, "out of memory: could not allocate {len} bytes, with {} in use", live_bytes())
     })?;
     account(&BUFFER_BYTES, 0, len);
@@ -151,7 +151,7 @@ pub(super) unsafe fn free_buffer(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         let offset = if PADDING != 0 { start.sub(1).read().into() } else { 0 };
-        System.dealloc(start.sub(offset).as_ptr(), buffer_layout(len))
+        Spares.dealloc(start.sub(offset).as_ptr(), buffer_layout(len))
     }
 }
 

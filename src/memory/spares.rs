@@ -10,12 +10,12 @@ use std::ptr;
 const UNIT: usize = 16;
 const SIZES: usize = 32;
 /// Of one size.
-const MAX_SPARES: usize = 32;
+const MAX_SPARES: usize = 256;
 
-/// Each block starts with the address of the next.
+/// It is not linked through the blocks, which a run has pushed out of the caches.
 struct List {
-    first: Cell<*mut u8>,
     len: Cell<usize>,
+    blocks: [Cell<*mut u8>; MAX_SPARES],
 }
 
 struct Lists([List; SIZES]);
@@ -23,7 +23,8 @@ struct Lists([List; SIZES]);
 // SAFETY: they are used only in wasm, where workers never allocate.
 unsafe impl Sync for Lists {}
 
-static LISTS: Lists = Lists([const { List { first: Cell::new(ptr::null_mut()), len: Cell::new(0) } }; SIZES]);
+static LISTS: Lists =
+    Lists([const { List { len: Cell::new(0), blocks: [const { Cell::new(ptr::null_mut()) }; MAX_SPARES] } }; SIZES]);
 
 /// The index of the list for blocks of this layout, if they are small.
 fn list_of(layout: Layout) -> Option<usize> {
@@ -37,11 +38,8 @@ fn layout_of(list: usize) -> Layout {
 }
 
 fn pop(list: &List) -> Option<*mut u8> {
-    let block = Some(list.first.get()).filter(|block| !block.is_null())?;
-    // SAFETY: `dealloc` wrote it there.
-    list.first.set(unsafe { block.cast::<*mut u8>().read() });
-    list.len.update(|len| len - 1);
-    Some(block)
+    list.len.set(list.len.get().checked_sub(1)?);
+    Some(list.blocks[list.len.get()].get())
 }
 
 /// Frees them all, so that none divides a stretch of free memory.
@@ -65,6 +63,19 @@ unsafe impl GlobalAlloc for Spares {
         spare.unwrap_or_else(|| unsafe { System.alloc(index.map_or(layout, layout_of)) })
     }
 
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe {
+            if list_of(layout).is_none() {
+                return System.alloc_zeroed(layout);
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, layout.align());
@@ -84,7 +95,7 @@ unsafe impl GlobalAlloc for Spares {
         let index = list_of(layout);
         match index.map(|index| &LISTS.0[index]).filter(|list| list.len.get() < MAX_SPARES) {
             Some(list) => {
-                unsafe { start.cast::<*mut u8>().write(list.first.replace(start)) };
+                list.blocks[list.len.get()].set(start);
                 list.len.update(|len| len + 1);
             }
             None => unsafe { System.dealloc(start, index.map_or(layout, layout_of)) },

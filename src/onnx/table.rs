@@ -288,7 +288,9 @@ static MICROSOFT: &[Row] = &[
 static OWN: &[Row] = &[
     row("Convert", "", math::convert),
     row("DequantizeMatMul", "", blocks::dequantize_matmul),
+    row("Dimension", "", shape::dimension),
     row("DynamicQuantizeConv", "", integer_product::dynamic_quantize_conv),
+    row("ListedDimension", "", shape::listed_dimension),
     row("QDQConv", "", |l| integer_product::quantized_conv(l, QDQ)),
     row("QDQGemm", "", |l| integer_product::quantized_gemm(l, QDQ)),
     row("QDQMatMul", "", |l| integer_product::quantized_gemm(l, QDQ)),

@@ -61,7 +61,9 @@ impl Storage {
     #[inline]
     pub fn bytes(&self) -> Result<&[u8]> {
         let Some(deferred) = &self.deferred else { return Ok(&self.bytes) };
-        deferred.get(true)?;
+        if deferred.kept.get().is_none() {
+            deferred.get(true)?;
+        }
         Ok(deferred.kept.get().map_or(&[], |kept| &kept.bytes))
     }
 

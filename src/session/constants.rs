@@ -8,7 +8,7 @@ use crate::graph::{Graph, Tensor, Weight, types};
 use crate::memory::allocator;
 use crate::model::{Fetch, Model, Role};
 use crate::ops::{Op, Storage};
-use crate::tensor::TensorType;
+use crate::tensor::{MAX_RANK, TensorType};
 use crate::{bail, error};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -76,11 +76,20 @@ impl Constants {
             done_with: vec![Cell::new(0); model.nodes.len()],
             kept: RefCell::default(),
         };
-        for fetch in std::mem::take(&mut model.weights) {
+        let mut is_small = vec![false; model.weights.len()];
+        for def in &model.tensors {
+            if let Role::Weight(index) = def.role {
+                is_small[index] = def.ty.count() <= MAX_RANK;
+            }
+        }
+        for (fetch, is_small) in std::mem::take(&mut model.weights).into_iter().zip(is_small) {
             allocator::check()?;
+            // Every plan reads the axes and the scalars, so they lie together. An error comes again if one is needed.
+            let resident = is_small.then(|| fetch().ok()).flatten();
             let stored = Rc::new(RefCell::new(Stored::InFile(fetch)));
             let source = stored.clone();
-            let storage = Storage::deferred(Box::new(move || source.borrow().get()));
+            let storage =
+                resident.map_or_else(|| Storage::deferred(Box::new(move || source.borrow().get())), Storage::new);
             constants.add(Origin::File(stored), Weight::new(Rc::new(storage)));
         }
         for (tensor, def) in model.tensors.iter().enumerate() {

@@ -86,7 +86,12 @@ impl<'a> Rewriter<'a> {
 
     /// The number in a float32 constant of one element, unless it is NaN.
     pub fn scalar(&self, tensor: &Tensor) -> Option<f32> {
-        let bytes = self.graph.storage(tensor).filter(|_| tensor.ty.dtype == DType::F32)?.bytes().ok()?;
+        let bytes = self
+            .graph
+            .storage(tensor)
+            .filter(|_| tensor.ty.dtype == DType::F32 && tensor.ty.count() == 1)?
+            .bytes()
+            .ok()?;
         Some(f32::from_le_bytes(bytes.try_into().ok()?)).filter(|number| !number.is_nan())
     }
 

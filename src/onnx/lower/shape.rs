@@ -1,6 +1,6 @@
 //! Operators that give, take or change shapes, or that make a tensor of nothing but its shape.
 
-use super::Lowering;
+use super::{Lowering, index};
 use crate::ensure;
 use crate::error::Result;
 use crate::graph::Tensor;
@@ -9,7 +9,7 @@ use crate::onnx::element;
 use crate::ops::binary::Function::{Add, Equal, GreaterEqual, LessEqual, Mul};
 use crate::ops::range::Range;
 use crate::ops::view::View;
-use crate::tensor::{DType, List, Shape};
+use crate::tensor::{DType, List, Shape, TensorType};
 
 pub fn identity(l: &mut Lowering) -> Result<()> {
     let x = l.stored(0)?;
@@ -65,7 +65,12 @@ pub fn squeeze(l: &mut Lowering) -> Result<()> {
 
 pub fn unsqueeze(l: &mut Lowering) -> Result<()> {
     let x = l.stored(0)?;
-    let listed = l.list("axes", 1)?;
+    give_unsqueezed(l, x, 1)
+}
+
+/// The axes are an attribute, or that input.
+fn give_unsqueezed(l: &mut Lowering, x: Tensor, input: usize) -> Result<()> {
+    let listed = l.list("axes", input)?;
     let result = Shape::new(&vec![1; x.ty.shape.len() + listed.len()])?;
     let axes = listed.iter().map(|&axis| result.axis(axis)).collect::<Result<Vec<_>>>()?;
     let mut own = x.ty.shape.iter().copied();
@@ -91,6 +96,32 @@ pub fn shape(l: &mut Lowering) -> Result<()> {
     let dims = shape.get(bound(l.options.int("start", 0))..bound(l.options.int("end", rank))).unwrap_or_default();
     let y = l.graph.integers(&dims.iter().map(|&dim| dim as i64).collect::<Vec<_>>(), DType::I64)?;
     l.give(y)
+}
+
+/// `Gather` from the `Shape` of the first input.
+pub fn dimension(l: &mut Lowering) -> Result<()> {
+    let y = pick_dimension(l)?;
+    l.give(y)
+}
+
+/// `Unsqueeze` of that.
+pub fn listed_dimension(l: &mut Lowering) -> Result<()> {
+    let y = pick_dimension(l)?;
+    give_unsqueezed(l, y, 2)
+}
+
+fn pick_dimension(l: &mut Lowering) -> Result<Tensor> {
+    let (shape, index) = (l.stored(0)?.ty.shape, l.stored(1)?);
+    if index.ty.shape.is_empty()
+        && index.ty.dtype.is_integer()
+        && l.graph.is_constant(&index)
+        && l.options.int("axis", 0) == 0
+    {
+        let axis = shape.axis(l.read(&index, |elements, at| elements.integer(at))?[0])?;
+        return l.graph.constant_of(TensorType::new(DType::I64, &[])?, &[shape[axis] as i64]);
+    }
+    let dims = l.graph.integers(&shape.iter().map(|&dim| dim as i64).collect::<Vec<_>>(), DType::I64)?;
+    index::pick(l, dims, l.axis(&dims, 0)?, index)
 }
 
 /// Gives an int64 scalar.

@@ -1,4 +1,5 @@
-//! Joins the nodes in which a quantizer spells out one integer product, so that its weights are packed as they are.
+//! Joins nodes before they are lowered: above all those in which a quantizer spells out one integer product, so that
+//! its weights are packed as they are.
 //!
 //! Only the last node of a pattern is replaced. The others go if nothing else reads them.
 
@@ -30,6 +31,8 @@ pub fn fuse(draft: &mut Draft, quantizers: &Quantizers) {
             "Mul" => nodes.dynamic_product(last),
             "MatMul" => nodes.product_by_quantized_weights(last),
             "QuantizeLinear" => nodes.quantized_product(last),
+            "Gather" => nodes.dimension(last),
+            "Unsqueeze" => nodes.listed_dimension(last),
             "SequenceAt" => nodes.part_of_split(last),
             "ConcatFromSequence" => nodes.concat(last),
             _ => None,
@@ -144,6 +147,20 @@ impl Nodes<'_> {
         let inputs = vec![last.input(0), weights.input(0), weights.input(1), weights.input(2)];
         let fused = DraftNode { position: last.position, ..renamed(weights, "DequantizeMatMul", inputs)? };
         self.source(last, 0, "DequantizeLinear").is_none().then_some(fused)
+    }
+
+    /// Exporters spell out each length that a reshape keeps, in more nodes than the layers have.
+    fn dimension(&self, last: &DraftNode) -> Option<DraftNode> {
+        let shape =
+            self.source(last, 0, "Shape").filter(|shape| shape.attributes().is_some_and(|own| own.0.is_empty()))?;
+        renamed(last, "Dimension", vec![shape.input(0), last.input(1)])
+    }
+
+    fn listed_dimension(&self, last: &DraftNode) -> Option<DraftNode> {
+        let dimension = self
+            .source(last, 0, "Dimension")
+            .filter(|own| own.attributes().is_some_and(|own| own.int("axis", 0) == 0))?;
+        renamed(last, "ListedDimension", vec![dimension.input(0), dimension.input(1), last.input(1)])
     }
 
     /// This and the next need no sequence, so the tensors may differ in shape.

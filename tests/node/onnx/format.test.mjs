@@ -174,6 +174,28 @@ test('shape arithmetic leaves no step', async (t) => {
   assert.deepEqual((await model.run([new Float32Array(10)]))[0].shape, [2, 5]);
 });
 
+test('a dimension is picked from a shape by any index', async (t) => {
+  const pick = async (index, fed = []) => {
+    const nodes = [node('Shape', 'x', 'dims'), node('Gather', 'dims index', 'y'), node('Unsqueeze', 'y axes', 'z')];
+    const model = await load(
+      t,
+      writeNamed({
+        inputs: { x: ['float32', 'rows', 3, 4], ...(!index && { index: ['int32', []] }) },
+        weights: { axes: ints(0), ...(index && { index }) },
+        nodes,
+        outputs: { y: ['int64'], z: ['int64'] },
+      }),
+    );
+    const outputs = await model.run([new Float32Array(24), ...fed]);
+    return outputs.map(({ shape, data }) => `${shape}: ${data.join()}`);
+  };
+  assert.deepEqual(await pick(tensor('int64', [], [0])), [': 2', '1: 2']);
+  assert.deepEqual(await pick(tensor('int32', [], [-1])), [': 4', '1: 4']);
+  assert.deepEqual(await pick(ints(2, 0)), ['2: 4,2', '1,2: 4,2']);
+  assert.deepEqual(await pick(undefined, [Int32Array.of(-2)]), [': 3', '1: 3']);
+  await assert.rejects(pick(tensor('int64', [], [3])), /3 is out of range/);
+});
+
 test('a CNN that splits, resizes and joins is transposed only at its ends', async (t) => {
   const graph = {
     inputs: { x: ['float32', 1, 8, 4, 5] },
