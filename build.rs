@@ -3,9 +3,19 @@
 fn main() {
     println!("cargo:rerun-if-changed=src/ukernel");
     let mut build = cc::Build::new();
-    let sources =
-        ["gemm", "few_columns", "sparse", "depthwise", "winograd", "blocks", "attention", "exponentials", "image"]
-            .map(|name| format!("src/ukernel/{name}.c"));
+    let sources = [
+        "gemm",
+        "few_columns",
+        "sparse",
+        "depthwise",
+        "winograd",
+        "blocks",
+        "attention",
+        "exponentials",
+        "sine",
+        "image",
+    ]
+    .map(|name| format!("src/ukernel/{name}.c"));
     build.files(sources).opt_level(2).debug(false);
     build.flag("-ffreestanding").flag("-ffp-contract=off").flag("-fno-strict-aliasing");
     if std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "wasm32") {

@@ -5,7 +5,7 @@ use super::math::{self, if_less, k};
 use super::{double, integer};
 use crate::simd::{F32x4, I32x4, Lanes, Operand, U8x16, zip};
 use crate::tensor::DType;
-use crate::ukernel::Exponential;
+use crate::ukernel::{Exponential, map_sine};
 
 crate::named_enum! {
     /// `a` and `b` are the two parameters.
@@ -94,16 +94,22 @@ pub fn floats_in_place(function: Function, params: [f32; 2], values: &mut [f32])
 /// Runs on this thread. A function that gives bool writes words of 0 and 1.
 pub fn floats(function: Function, params: [f32; 2], from: Operand, to: &mut [u8]) {
     let exponential = match function {
-        Gelu => Exponential::Gelu,
-        GeluTanh => Exponential::GeluTanh,
-        Sigmoid => Exponential::Sigmoid,
-        Swish => Exponential::Swish,
+        Gelu => Some(Exponential::Gelu),
+        GeluTanh => Some(Exponential::GeluTanh),
+        Sigmoid => Some(Exponential::Sigmoid),
+        Swish => Some(Exponential::Swish),
+        Sin => None,
         _ => return zip(from, from, to, &|lanes| float_lanes(function, params, lanes)),
     };
     if let Operand::Repeated(bits) = from {
         fill_bytes(&bits.to_le_bytes()[..4], to);
     }
-    exponential.map(if let Operand::Values(values) = from { Some(values) } else { None }, to);
+    let from = if let Operand::Values(values) = from { Some(values) } else { None };
+    if let Some(exponential) = exponential {
+        exponential.map(from, to);
+    } else if map_sine(from, to) {
+        zip(Operand::Target, Operand::Target, to, &|lanes| float_lanes(Sin, params, lanes));
+    }
 }
 
 fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
@@ -134,7 +140,6 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Floor => return lanes.floats::<false>(|x, _| x.floor()),
         Round => return lanes.floats::<false>(|x, _| x.round_ties_even()),
         Sqrt => return lanes.floats::<false>(|x, _| x.sqrt()),
-        Sin => return lanes.floats::<false>(|x, _| math::sin(x)),
         Cos => return lanes.floats::<false>(|x, _| math::cos(x)),
         Reciprocal => return lanes.floats::<false>(|x, _| one / x),
         Rsqrt => return lanes.floats::<false>(|x, _| one / x.sqrt()),
@@ -155,6 +160,8 @@ fn float_lanes(function: Function, params: [f32; 2], lanes: Lanes) {
         Log1p => math::log1p,
         Not => |x| truth(x.equal(k!(0.0))),
         Selu => |x| if_less(x, k!(0.0), math::expm1(x) * k!(1.758_099_3), x * k!(1.050_701)),
+        // Only of what `map_sine` has left.
+        Sin => |x| if_less(k!(1.0), x.abs(), math::sin(x), x),
         Sinh => math::sinh,
         Softplus => math::softplus,
         Tan => math::tan,

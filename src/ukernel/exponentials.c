@@ -1,33 +1,9 @@
-// The functions on an exponential that models spend most time in. Each is a long chain of dependent steps, so they take
-// four vectors in step, which is twice as quick. exponentials.rs has their contracts.
-#include "vector.h"
-
-enum { BLOCK_BYTES = 64 };
-#define FOUR UNROLLED for (int at = 0; at < 4; at++)
-// LLVM would otherwise finish one vector's chain before it starts the next.
-#define IN_STEP(vectors) FOUR OPAQUE(vectors[at])
-
-// One load, where V8 would build a literal from scalars each time.
-#define K(value)                                  \
-  ({                                              \
-    static const volatile float constant = value; \
-    const float lane = constant;                  \
-    (vf){lane, lane, lane, lane};                 \
-  })
+// The functions on an exponential that models spend most time in. functions.rs has their contracts.
+#include "in_step.h"
 
 // Adding it rounds to an integer, and leaves that with an exponent's bias in the low bits.
 #define EXPONENT_ROUNDER (12582912.0f + 127.0f)
 #define LOG2_E 1.44269504f
-
-// Horner's rule, from the highest coefficient down.
-INLINE void polynomial(const vf x[4], const volatile float *coefficients, int count, vf sums[4]) {
-  UNROLLED for (int index = 0; index < count; index++) {
-    const float lane = coefficients[index];
-    const vf coefficient = {lane, lane, lane, lane};
-    FOUR sums[at] = index ? multiply_add(sums[at], x[at], coefficient) : coefficient;
-    if (index) IN_STEP(sums);
-  }
-}
 
 // Multiplies a polynomial of the rest by two to the power that was rounded off.
 INLINE void join_power(const vf rounded[4], vf rests[4], const volatile float coefficients[6], vf powers[4]) {
@@ -63,9 +39,6 @@ INLINE void exp2_quick(vf x[4]) {
   join_power(rounded, rests, COEFFICIENTS, x);
 }
 
-#define EACH_BLOCK \
-  ROLLED for (; blocks; blocks--, from = opaque_offset(from, BLOCK_BYTES), to = (char *)opaque_offset(to, BLOCK_BYTES))
-
 INLINE void gelu(const char *from, char *to, size_t blocks) {
   // The logarithm to the base 2 of the normal distribution's tail. It is fitted up to 6, and the tail is 0 by 14.
   static const volatile float TAIL[] = {2.694528e-5f, -7.074344e-4f, 0.007854363f, -0.053032685f, -0.45906603f, -1.1511091f, -1.0f};
@@ -84,7 +57,7 @@ INLINE void gelu(const char *from, char *to, size_t blocks) {
   }
 }
 
-// `Exponential` in exponentials.rs.
+// `Exponential` in functions.rs.
 enum { EXP, SIGMOID, SWISH, GELU_TANH, GELU };
 
 void whippet_map_exponential(uint32_t function, const char *from, char *to, size_t blocks) {

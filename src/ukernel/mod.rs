@@ -1,4 +1,4 @@
-//! The innermost loops of products, attention, exponentials and the resampling of pictures. They are C; the wrappers
+//! The innermost loops of products, attention, costly functions and the resampling of pictures. They are C; the wrappers
 //! here check every extent once, so that no loop reads or writes outside a slice.
 #![allow(unsafe_code)]
 
@@ -6,7 +6,7 @@ mod attention;
 mod blocks;
 mod depthwise;
 mod epilogue;
-mod exponentials;
+mod functions;
 mod gemm;
 pub mod image;
 mod machine;
@@ -20,7 +20,7 @@ pub use attention::HeadRows;
 pub use blocks::{BlockDot, BlockFormat, BlockWeights, Group};
 pub use depthwise::{Depthwise, PLANE_CHANNELS, Window};
 pub use epilogue::{Destination, ROUNDER, Store, TileEpilogue};
-pub use exponentials::{Exponential, exponentiate};
+pub use functions::{Exponential, exponentiate, map_sine};
 pub use gemm::{FEW_COLUMNS, GEMV_COLUMNS, GEMV_ROWS, Gemm, Weights};
 pub use machine::{Arithmetic, Dot, Machine};
 pub use offsets::{Offsets, ROW_SLACK};

@@ -197,6 +197,7 @@ unsafe extern "C" {
     pub fn whippet_attend_values(call: &Attend);
 
     pub fn whippet_map_exponential(function: u32, from: *const u8, to: *mut u8, blocks: usize);
+    pub fn whippet_map_sine(from: *const u8, to: *mut u8, blocks: usize) -> bool;
     pub fn whippet_exponentiate(scores: *mut [f32; 16], blocks: usize, top: f32) -> f32;
 
     pub fn whippet_filter_rows(

@@ -1,4 +1,4 @@
-//! The checked calls of exponentials.c. Errors are in units in the last place (ULP), and NaN gives NaN.
+//! The checked calls of exponentials.c and sine.c. Errors are in units in the last place (ULP), and NaN gives NaN.
 
 use super::sys;
 
@@ -20,20 +20,33 @@ pub enum Exponential {
 impl Exponential {
     /// Maps the bytes of floats, which are `from` or else those that `to` holds.
     pub fn map(self, from: Option<&[u8]>, to: &mut [u8]) {
-        let (whole, len) = (to.len() / (4 * BLOCK), to.len());
-        let (start, mut last) = (4 * BLOCK * whole, [0; 4 * BLOCK]);
-        if start < len {
-            last[..len - start].copy_from_slice(&from.unwrap_or(to)[start..len]);
-            let own = last.as_mut_ptr();
-            // SAFETY: it is one block.
-            unsafe { sys::whippet_map_exponential(self as u32, own, own, 1) };
-            to[start..].copy_from_slice(&last[..len - start]);
-        }
-        let to = to.as_mut_ptr();
-        let from = from.map_or(to.cast_const(), |from| from[..len].as_ptr());
         // SAFETY: both have that many blocks.
-        unsafe { sys::whippet_map_exponential(self as u32, from, to, whole) };
+        map_blocks(from, to, &mut |from, to, blocks| unsafe {
+            sys::whippet_map_exponential(self as u32, from, to, blocks)
+        });
     }
+}
+
+/// Like `Exponential::map`, within 3 ULP. It leaves a float above 4096 in size as it is, and tells if there may be one.
+pub fn map_sine(from: Option<&[u8]>, to: &mut [u8]) -> bool {
+    let mut has_large = false;
+    // SAFETY: both have that many blocks.
+    map_blocks(from, to, &mut |from, to, blocks| has_large |= unsafe { sys::whippet_map_sine(from, to, blocks) });
+    has_large
+}
+
+/// Calls `run(from, to, blocks)` on whole blocks, of which the last may be a padded copy.
+fn map_blocks(from: Option<&[u8]>, to: &mut [u8], run: &mut dyn FnMut(*const u8, *mut u8, usize)) {
+    let (whole, len) = (to.len() / (4 * BLOCK), to.len());
+    let (start, mut last) = (4 * BLOCK * whole, [0; 4 * BLOCK]);
+    if start < len {
+        last[..len - start].copy_from_slice(&from.unwrap_or(to)[start..len]);
+        let own = last.as_mut_ptr();
+        run(own, own, 1);
+        to[start..].copy_from_slice(&last[..len - start]);
+    }
+    let to = to.as_mut_ptr();
+    run(from.map_or(to.cast_const(), |from| from[..len].as_ptr()), to, whole);
 }
 
 /// Writes `exp(score - top)`, where no score is above `top`, and gives the sum. It is NaN if one of those is.
