@@ -27,7 +27,7 @@ function warmedUp(track, model, options, use) {
 export async function profileOperators(track, model, options) {
   const runs = await warmedUp(track, model, options, async ({ call }) => {
     // The first may also plan.
-    await call('profile');
+    if (!(await call('profile'))) throw new Error('it has no profile by operator; try --sample');
     const profiles = [];
     while (profiles.length < options.laps) profiles.push(await call('profile'));
     return profiles;
