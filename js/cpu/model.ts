@@ -1,6 +1,6 @@
 // A model on the CPU.
 import { bindMembers } from '../engine/bind.js';
-import { bytesOf, copyOut, elementCount, type DType, type TypedArray } from '../engine/dtype.js';
+import { bytesOf, elementCount, type DType, type TypedArray } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { loadEngine, type Engine } from '../engine/load.js';
 import { isAbandonment } from '../engine/pool.js';
@@ -22,6 +22,7 @@ import type {
   Signature,
   TensorInfo,
 } from '../model/types.js';
+import { mailboxOf, readOutput } from './outputs.js';
 import { computePostponed } from './postponed.js';
 import { Resident, Residents } from './residents.js';
 
@@ -119,11 +120,7 @@ export class CpuModel implements Model {
     });
     const { memory } = this.#engine;
     const raw = this.#live();
-    // Memory may grow in any call, so views of it are not kept.
-    const mailbox = (rank: number) => {
-      const address = raw.mailbox(rank);
-      return new Uint32Array(memory.buffer, address, rank);
-    };
+    const mailbox = (rank: number) => mailboxOf(memory, raw, rank);
     this.#residents.arrange(claimed, tensors.inputs);
     const fill = (input: ReadInput | undefined, index: number) => {
       if (!input) return;
@@ -147,14 +144,15 @@ export class CpuModel implements Model {
     return (wanted ?? [...signature.outputs.keys()]).map((index) => {
       const info = signature.outputs[index]!;
       const { name, dtype } = info;
-      const address = raw.output(tensors.outputs[index]!);
-      const shape = [...mailbox(raw.output_rank())];
-      const postponed = options?.keeps && raw.postponed(tensors.outputs[index]!);
-      if (postponed) return this.#postpone(name, postponed, copyOut(memory, address, dtype, elementCount(shape)));
+      const tensor = tensors.outputs[index]!;
+      const shape = [...mailbox(raw.output_shape(tensor))];
+      const read = () => readOutput(memory, raw, tensor, dtype, shape);
+      const postponed = options?.keeps && raw.postponed(tensor);
+      if (postponed) return this.#postpone(name, postponed, read());
       if (options?.keeps && mayComeBack(signature, dtype, shape)) {
-        return this.#residents.keep(info, tensors.outputs[index]!, shape, tensors.inputs);
+        return this.#residents.keep(info, tensor, shape, tensors.inputs);
       }
-      return { name, dtype, shape, data: copyOut(memory, address, dtype, elementCount(shape)) };
+      return { name, dtype, shape, data: read() };
     });
   }
 

@@ -2,9 +2,10 @@
 //
 // The engine holds only the last run's inputs and outputs. Whatever the next run does not take is copied out before it,
 // and is then the garbage collector's: nothing waits for a finalizer, and no value is ever lost.
-import { ARRAYS, bytesOf, copyOut, elementCount, type DType, type TypedArray } from '../engine/dtype.js';
+import { bytesOf, type DType, type TypedArray } from '../engine/dtype.js';
 import type { RawModel } from '../engine/wasm.js';
 import type { TensorInfo } from '../model/types.js';
+import { isSameShape, readOutput, startOf } from './outputs.js';
 
 /** A value with all its earlier, shorter states, each of which is its start along every axis. */
 interface Store {
@@ -41,9 +42,6 @@ export class Resident {
     this.store = undefined;
   }
 }
-
-export const isSameShape = (a: readonly number[], b: readonly number[]): boolean =>
-  a.length === b.length && a.every((dim, axis) => dim === b[axis]);
 
 /** Of one model. */
 export class Residents {
@@ -97,35 +95,13 @@ export class Residents {
 
   /** Copies the start of a store that has this shape. */
   read({ dtype, shape: whole, place }: Store, shape: readonly number[]): TypedArray {
-    const address = typeof place === 'number' ? this.raw().output(place) : 0;
-    if (typeof place === 'number' && isSameShape(shape, whole)) {
-      return copyOut(this.memory, address, dtype, elementCount(shape));
-    }
-    const part = new ARRAYS[dtype](elementCount(shape));
-    const from = typeof place === 'number' ? new Uint8Array(this.memory.buffer, address) : bytesOf(place);
-    if (part.length > 0) copyStart(from, whole, bytesOf(part), shape);
-    return part;
+    if (typeof place === 'number') return readOutput(this.memory, this.raw(), place, dtype, shape);
+    return startOf(bytesOf(place), whole, dtype, shape);
   }
 
   private move(store: Store, tensor: number): void {
     this.stores.delete(store.place as number);
     this.stores.set(tensor, store);
     store.place = tensor;
-  }
-}
-
-/** Fills `to`, of `shape`, with the first elements along every axis of `from`, whose shape is `whole`. */
-function copyStart(from: Uint8Array, whole: readonly number[], to: Uint8Array, shape: readonly number[]): void {
-  const [inner, wholeInner] = [shape.slice(1), whole.slice(1)];
-  if (isSameShape(inner, wholeInner)) return to.set(from.subarray(0, to.length));
-  const sliceBytes = to.length / shape[0]!;
-  const stride = (sliceBytes / elementCount(inner)) * elementCount(wholeInner);
-  for (let index = 0; index < shape[0]!; index++) {
-    copyStart(
-      from.subarray(index * stride),
-      wholeInner,
-      to.subarray(index * sliceBytes, (index + 1) * sliceBytes),
-      inner,
-    );
   }
 }

@@ -148,10 +148,13 @@ export class RawModel {
     mailbox(rank: number): number;
     memory(): number;
     /**
-     * Gives the address of the values.
+     * Gives the address of values that start, along every axis, with the output's. Their dimensions go to the mailbox.
      */
     output(tensor: number): number;
-    output_rank(): number;
+    /**
+     * Writes the dimensions of an output to the mailbox, and gives its rank.
+     */
+    output_shape(tensor: number): number;
     /**
      * If there is one, `output` gives its operands.
      */

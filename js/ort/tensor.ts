@@ -1,5 +1,6 @@
 // ONNX Runtime's Tensor.
-import { isSameShape, type Resident } from '../cpu/residents.js';
+import { isSameShape } from '../cpu/outputs.js';
+import type { Resident } from '../cpu/residents.js';
 import { elementCount } from '../engine/dtype.js';
 import { DisposedError, InvalidInputError } from '../engine/errors.js';
 import { shown } from '../engine/shown.js';

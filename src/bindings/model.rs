@@ -29,8 +29,6 @@ pub struct RawModel {
     session: Session,
     /// The dimensions of one tensor, as uint32.
     mailbox: Buffer,
-    /// That of the last `output`.
-    output_rank: usize,
     unwanted: Vec<usize>,
 }
 
@@ -39,7 +37,7 @@ impl RawModel {
     pub fn load(parsed: RawParsedModel, threads: usize, entropy: f64) -> Result<RawModel> {
         let mailbox = Buffer::new(size_of::<[usize; MAX_RANK]>())?;
         let session = Session::new(parsed.0, threads, entropy.to_bits())?;
-        Ok(RawModel { session, mailbox, output_rank: 0, unwanted: Vec::new() })
+        Ok(RawModel { session, mailbox, unwanted: Vec::new() })
     }
 
     #[wasm_bindgen(unchecked_return_type = "RawSignature[]")]
@@ -78,12 +76,22 @@ impl RawModel {
         self.session.image(tensor, &cast_slice(&self.mailbox)[..rank], &conversion, &|at, into| pixels.read(at, into))
     }
 
-    /// Gives the address of the values.
+    /// Writes the dimensions of an output to the mailbox, and gives its rank.
+    pub fn output_shape(&mut self, tensor: usize) -> Result<usize> {
+        let shape = self.session.output_type(tensor)?.shape;
+        Ok(self.post(&shape))
+    }
+
+    /// Gives the address of values that start, along every axis, with the output's. Their dimensions go to the mailbox.
     pub fn output(&mut self, tensor: usize) -> Result<usize> {
-        let (ty, bytes) = self.session.output(tensor)?;
-        self.output_rank = ty.shape.len();
-        cast_slice_mut(&mut self.mailbox)[..self.output_rank].copy_from_slice(&ty.shape);
-        Ok(bytes.as_ptr().addr())
+        let (ty, start) = self.session.stored_output(tensor)?;
+        self.post(&ty.shape);
+        Ok(start.addr())
+    }
+
+    fn post(&mut self, dims: &[usize]) -> usize {
+        cast_slice_mut(&mut self.mailbox)[..dims.len()].copy_from_slice(dims);
+        dims.len()
     }
 
     pub fn carry(&mut self, output: usize, input: usize) -> Result<()> {
@@ -92,10 +100,6 @@ impl RawModel {
 
     pub fn starts_with(&self, output: usize) -> Option<usize> {
         self.session.starts_with(output)
-    }
-
-    pub fn output_rank(&self) -> usize {
-        self.output_rank
     }
 
     /// Sets the outputs that later runs leave out, and whether they postpone those that they can.

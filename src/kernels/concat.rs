@@ -1,4 +1,4 @@
-use super::runs::{copy_all, copy_run, run_work};
+use super::runs::{copy_all, copy_bytes, copy_run, run_work};
 use crate::pool;
 
 /// Output bytes that take all their parts in turn, so that they stay in the first-level cache meanwhile.
@@ -24,4 +24,12 @@ pub fn concat(parts: &[&[u8]], rows: usize, mut to: &mut [u8]) {
             }
         }
     });
+}
+
+/// Both have `rows` rows, which are not empty. Copies as much of each as both have.
+pub fn copy_row_starts(from: &[u8], rows: usize, to: &mut [u8]) {
+    for (from, to) in from.chunks(from.len() / rows).zip(to.chunks_mut(to.len() / rows)) {
+        let len = from.len().min(to.len());
+        copy_bytes(&from[..len], &mut to[..len]);
+    }
 }

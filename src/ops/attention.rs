@@ -20,6 +20,8 @@ pub struct Attention {
     pub softcap: f32,
     /// In order. Each one's operand broadcasts to `[batch, heads, queries, keys]`.
     pub masks: Vec<Mask>,
+    /// How many keys and values there are, if their operands have room for more.
+    pub key_count: Option<usize>,
     /// Whether an int32 for each of the batch says how many keys are valid. The others are never read.
     pub has_lengths: bool,
     /// How far before and after its own position a query sees, if there is a limit. Causal is `[None, Some(0)]`.
@@ -37,6 +39,7 @@ impl Attention {
             scale,
             softcap: 0.0,
             masks: Vec::new(),
+            key_count: None,
             has_lengths: false,
             reach: [None; 2],
             first_position: None,
@@ -63,7 +66,7 @@ impl Attention {
             InvalidInput,
             "{heads} heads of queries cannot share {groups} of keys"
         );
-        Ok(Extents { batch, heads, groups, queries, keys, size, value_size })
+        Ok(Extents { batch, heads, groups, queries, keys: self.key_count.unwrap_or(keys), size, value_size })
     }
 }
 

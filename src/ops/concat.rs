@@ -1,6 +1,7 @@
 use super::{Input, MAX_INPUTS, Operator, Output};
 use crate::error::Result;
 use crate::kernels::concat::concat;
+use crate::kernels::copy::copy_bytes;
 use crate::tensor::TensorType;
 use crate::{ensure, error};
 
@@ -31,6 +32,36 @@ impl Operator for Concat {
         let mut parts: [&[u8]; MAX_INPUTS] = [&[]; MAX_INPUTS];
         parts.iter_mut().zip(inputs).for_each(|(part, input)| *part = input.bytes);
         concat(&parts[..inputs.len()], outputs[0].ty.shape.around(self.axis)[0], outputs[0].bytes);
+        Ok(())
+    }
+}
+
+/// Writes its input from `start` along an axis of the output, which has the length `room`, and leaves the rest as it is.
+/// Only a session makes one, and fills the output with what comes before.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Append {
+    pub axis: usize,
+    pub start: usize,
+    pub room: usize,
+}
+
+impl Operator for Append {
+    fn infer(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>> {
+        let mut dims = inputs[0].shape.to_vec();
+        dims[self.axis] = self.room;
+        Ok(vec![inputs[0].with_dims(&dims)?])
+    }
+
+    fn work(&self, inputs: &[TensorType], _: &[TensorType]) -> u64 {
+        2 * inputs[0].count() as u64
+    }
+
+    fn run(&self, inputs: &[Input], outputs: &mut [Output], _: &mut [u8]) -> Result<()> {
+        let [_, len, inner] = inputs[0].ty.shape.around(self.axis);
+        let step = inner * inputs[0].ty.dtype.size();
+        for (row, to) in outputs[0].bytes.chunks_mut(self.room * step).enumerate() {
+            copy_bytes(&inputs[0].bytes[row * len * step..][..len * step], &mut to[self.start * step..][..len * step]);
+        }
         Ok(())
     }
 }

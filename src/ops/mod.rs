@@ -108,6 +108,7 @@ operators! {
     blocks::PackNibbles,
     cast::Cast,
     chain::Chain,
+    concat::Append,
     concat::Concat,
     bottleneck::Bottleneck,
     conv::Conv,

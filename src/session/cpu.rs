@@ -125,7 +125,7 @@ impl Session {
 
     /// Makes an output of the last run an input of the next, without copying it.
     pub fn carry(&mut self, output: usize, input: usize) -> Result<()> {
-        let ty = self.model.tensors[input].as_input(&self.output(output)?.0.shape)?;
+        let ty = self.model.tensors[input].as_input(&self.output_type(output)?.shape)?;
         if let Some((_, weight)) = self.constants.get(output) {
             let bytes = weight.storage.bytes()?;
             return self.budget.enforce(|| self.memory.slots[input].prepare(ty).map(|to| to.copy_from_slice(bytes)));
@@ -152,6 +152,18 @@ impl Session {
         value_of(&self.model, &self.constants, &self.memory, tensor)
     }
 
+    pub fn output_type(&self, tensor: usize) -> Result<TensorType> {
+        self.memory.slots[tensor].ty.map_or_else(|| Ok(self.output(tensor)?.0), Ok)
+    }
+
+    /// Like `output`, but copies nothing: the value is the start, along every axis, of what it gives.
+    pub fn stored_output(&self, tensor: usize) -> Result<(TensorType, *const u8)> {
+        match self.memory.slots[tensor].roomy.upgrade() {
+            Some(roomy) => Ok((roomy.ty, roomy.buffer.borrow().as_ptr())),
+            None => self.output(tensor).map(|(ty, bytes)| (ty, bytes.as_ptr())),
+        }
+    }
+
     /// Computes all but the `unwanted` outputs. Allocates nothing if the last run had the same shapes throughout.
     pub fn run(&mut self, signature: usize, unwanted: &[usize], profile: Profile) -> Result<()> {
         self.model.check_signature(signature)?;
@@ -159,11 +171,11 @@ impl Session {
         let signature = &self.model.signatures[signature];
         let mut input_bytes = 0;
         for port in &signature.inputs {
-            let bytes = self.memory.slots[port.tensor].storage.bytes_mut();
+            let slot = &mut self.memory.slots[port.tensor];
             if self.model.tensors[port.tensor].ty.dtype == DType::Bool {
-                bytes.iter_mut().for_each(|value| *value = (*value).min(1));
+                slot.storage.bytes_mut().iter_mut().for_each(|value| *value = (*value).min(1));
             }
-            input_bytes += bytes.len() as u64;
+            input_bytes += slot.ty.map_or(Ok(0), |ty| ty.bytes())? as u64;
         }
         let subgraph = signature.subgraph;
         let outcome = self.drive(input_bytes, asked, profile, &mut |run| run.call(subgraph));
@@ -174,7 +186,8 @@ impl Session {
     /// After an abandoned call (see `pool::Watchdog`), leaves every buffer and plan to the worker that may still reach
     /// them, and goes on with a copy of the state. Gives whether the state is as it was before that call.
     pub fn recover(&mut self) -> Result<bool> {
-        let abandoned = ManuallyDrop::new(std::mem::replace(&mut self.memory, Memory::new(&self.model)));
+        let mut abandoned = ManuallyDrop::new(std::mem::replace(&mut self.memory, Memory::new(&self.model)));
+        abandoned.take_back(&self.model);
         self.budget.enforce(|| self.memory.copy_state(&self.model, &abandoned))?;
         Ok(!abandoned.has_changed_state)
     }

@@ -5,6 +5,7 @@ mod constants;
 mod cpu;
 mod cuts;
 mod graphs;
+mod growth;
 mod run;
 mod scope;
 mod segment;

@@ -2,6 +2,7 @@
 
 use super::constants::{Constants, make_operands};
 use super::cuts::Outline;
+use super::growth::{self, Growth};
 use super::scope::{Guard, Outside};
 use super::specialize::{Specializer, before_cut};
 use crate::cpu::Plan;
@@ -66,6 +67,7 @@ pub struct Written {
     /// See `Slot`.
     pub starts_with: Option<usize>,
     pub postponed: Option<Box<Postponed>>,
+    pub growth: Option<Box<Growth>>,
 }
 
 impl Segment {
@@ -83,7 +85,7 @@ impl Segment {
             meter.spend_unbounded(model.tensors.len() as u64)?;
             let mut specializer = Specializer::new(model, constants, meter, outside).packing().cut_at(cuts);
             match specializer.lower_nodes(nodes.clone()) {
-                Ok(()) => return Segment::finish(context, specializer, nodes).map(Some),
+                Ok(()) => return Segment::finish(context, specializer, nodes, cuts).map(Some),
                 Err((_, error)) if !specializer.scope.must_wait => return Err(error),
                 // What the node added before it had to wait must go, so the others are lowered again.
                 Err((index, _)) if index > nodes.start => nodes.end = index,
@@ -101,7 +103,7 @@ impl Segment {
         }
     }
 
-    fn finish(context: Context, mut specializer: Specializer, nodes: Range<usize>) -> Result<Segment> {
+    fn finish(context: Context, mut specializer: Specializer, nodes: Range<usize>, cuts: &[usize]) -> Result<Segment> {
         let Context { model, constants, meter, unwanted, .. } = context;
         let end = nodes.end;
         let is_needed = |tensor: &usize| {
@@ -114,7 +116,7 @@ impl Segment {
         for (position, tensor) in state.iter().copied().chain(computed.copied().filter(is_needed)).enumerate() {
             let value = specializer.get(tensor)?;
             let is_static = position >= state.len() && is_static(&specializer.graph, &value);
-            results.push(Written { tensor, is_static, starts_with: None, postponed: None });
+            results.push(Written { tensor, is_static, starts_with: None, postponed: None, growth: None });
             specializer.graph.outputs.push(value);
         }
         let outline = outline(&specializer)?;
@@ -125,6 +127,12 @@ impl Segment {
         passes::optimize(&mut graph, &|pass| !is_early(pass))?;
         for (result, input) in results.iter_mut().zip(leading_inputs(&graph)) {
             result.starts_with = input.map(|input| specializer.scope.guards[input].tensor);
+        }
+        // There are cuts once a length is known to grow.
+        if !cuts.is_empty() {
+            for (index, growth) in growth::append_in_place(&mut graph, state.len())? {
+                results[index].growth = Some(Box::new(growth));
+            }
         }
         graph.separate_outputs();
         make_operands(&graph, 0)?;

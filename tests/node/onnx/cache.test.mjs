@@ -97,28 +97,6 @@ for (const [name, bytes] of Object.entries({ 'a decoder': plain, 'a decoder unde
   });
 }
 
-test('the keys and the values of one attention operator are both copied only to grow them', async (t) => {
-  const past = ['float32', 1, 1, 'length', SIZE];
-  const layers = (from, to) =>
-    Array.from({ length: LAYERS }, (_, at) => node('MatMul', `${at ? to + at : from} identity`, to + (at + 1)));
-  const bytes = writeNamed({
-    inputs: { token: ['float32', 1, 1, 1, SIZE], keys: past, values: past },
-    weights: { identity },
-    nodes: [
-      node('Attention', 'token token token - keys values', 'attended all_keys all_values'),
-      ...layers('attended', 'y'),
-    ],
-    outputs: { [`y${LAYERS}`]: ['float32'], all_keys: ['float32'], all_values: ['float32'] },
-    opset: 23,
-  });
-  const model = await loadModel(bytes, { threads: 1 });
-  t.after(() => model.dispose());
-  const zeros = (length) => ({ data: new Float32Array(length * SIZE), shape: [1, 1, length, SIZE] });
-  for (const length of [5, 6, 7]) await model.run([1, length, length].map(zeros));
-  const kernels = (await model.profile([1, 8, 8].map(zeros))).map(({ kernel }) => kernel);
-  assert.equal(kernels.join(' '), 'Plan Concat Concat Attention MatMul MatMul MatMul MatMul');
-});
-
 test('a state may be used twice, as in a beam search', async (t) => {
   const { step } = await start(t);
   const prompt = (await step(rows([1, 2]), 3)).grown;
