@@ -79,7 +79,7 @@ export async function launchWebKit(binary) {
 
   async function evaluate(work, ...args) {
     const script = `const done = arguments[1];
-      (async () => (${work})(...arguments[0]))().then((value) => done(JSON.stringify({ value })), (error) => done(JSON.stringify({ error: String(error) })));`;
+      (async () => (${work})(...arguments[0]))().then((value) => done(JSON.stringify({ value })), (error) => done(JSON.stringify({ error: [error, error?.stack].join(' at ') })));`;
     const { value, error } = JSON.parse(await send('POST', `${session}/execute/async`, { script, args: [args] }));
     if (error) throw new Error(error);
     return value;
