@@ -121,42 +121,43 @@ INLINE vf add_products(int kind, vf data, vf weights, vf sum) {
   return dot_pairs(data, weights, sum);
 }
 
-// A tile of one row reads the pack. A taller one reads a panel whose parts have been taken apart.
-INLINE void integer_tile(int kind, int height, const struct blocks *b, size_t row, size_t column, const char *weights) {
-  const int parts = PARTS(kind), step_bytes = height == 1 ? STEP_BYTES : parts * STEP_BYTES;
-  const size_t first = column / PANEL * b->blocks * STEP_BYTES, steps = b->group_steps;
-  const char *scales = b->scales + first, *end = scales + b->blocks * STEP_BYTES;
+// A GEMM tile is four rows of one panel, and reads its parts from `widened`. A GEMV tile is one row of two panels, the
+// second `apart` panels after the first, and reads the pack.
+INLINE void integer_tile(int kind, bool gemv, const struct blocks *b, size_t row, size_t column, size_t apart) {
+  const int height = gemv ? 2 : HEIGHT, parts = PARTS(kind), step_bytes = gemv ? STEP_BYTES : parts * STEP_BYTES;
+  const size_t scale_bytes = b->blocks * STEP_BYTES, first = column / PANEL * scale_bytes, steps = b->group_steps;
+  const char *scales = b->scales + first, *end = scales + scale_bytes;
   const char *zero_points = b->zero_points ? b->zero_points + first : NULL;
   const vu mask = part_mask(kind), ones = hidden_splat(0x00010001);
-  const char *data[HEIGHT];
+  const char *data[HEIGHT], *weights[HEIGHT];
   LINES data[line] = b->data + (row + line < b->rows ? row + line : b->rows - 1) * b->row_bytes;
+  LINES weights[line] = gemv ? b->weights + (first + line * apart * scale_bytes) * b->block_steps : b->widened;
+#define OF_DATA(offset) load_splat(data[gemv ? 0 : line] + (offset))
+#define OF_BLOCK(pack) load((gemv && line ? opaque_offset(pack, apart * scale_bytes) : pack) + 16 * half)
   vf totals[HEIGHT][2];
   SUMS totals[line][half] = (vf){0};
   size_t steps_left = b->block_steps, group_parts = steps * parts;
   OPAQUE(group_parts);
   ROLLED while (scales != end) {
     vf sums[HEIGHT][2];
-    SUMS SUM = load_splat(data[line] + GROUP_START);
+    SUMS SUM = OF_DATA(GROUP_START);
     UNROLLED for (int index = 0; index < MAX_GROUP_STEPS * parts; index++) {
-      vf loaded[2];
-      HALVES {
-        loaded[half] = height == 1 ? part_of(weights + index / parts * STEP_BYTES, index % parts, half, mask)
-                                   : load(weights + index * STEP_BYTES + 16 * half);
+      vf loaded[HEIGHT][2];
+      SUMS {
+        if (gemv) loaded[line][half] = part_of(weights[line] + index / parts * STEP_BYTES, index % parts, half, mask);
+        else loaded[line][half] = load(weights[0] + index * STEP_BYTES + 16 * half);
       }
-      SUMS SUM = add_products(kind, load_splat(data[line] + GROUP_VALUES + 4 * index), loaded[half], SUM);
+      SUMS SUM = add_products(kind, OF_DATA(GROUP_VALUES + 4 * index), loaded[line][half], SUM);
       // As in `add_steps`, an exit keeps LLVM from reordering the sums. One row needs it only once a step.
-      if ((height > 1 || (index + 1) % parts == 0) && group_parts == (size_t)index + 1) break;
+      if ((!gemv || (index + 1) % parts == 0) && group_parts == (size_t)index + 1) break;
     }
     SUMS SUM = to_float(kind == BY_SHORTS ? dot_pairs(SUM, (vf)ones, (vf){0}) : SUM);
-    if (zero_points) {
-      SUMS SUM = multiply_add(8.0f - load(zero_points + 16 * half), load_splat(data[line] + GROUP_SUM), SUM);
+    if (zero_points) SUMS SUM = multiply_add(8.0f - OF_BLOCK(zero_points), OF_DATA(GROUP_SUM), SUM);
+    SUMS totals[line][half] = multiply_add(SUM, OF_BLOCK(scales) * OF_DATA(GROUP_SCALE), totals[line][half]);
+    LINES {
+      if (gemv || line == 0) weights[line] = opaque_offset(weights[line], steps * step_bytes);
+      if (!gemv || line == 0) data[line] = opaque_offset(data[line], GROUP_VALUES + steps * 4 * parts);
     }
-    SUMS {
-      const vf scale = load(scales + 16 * half) * load_splat(data[line] + GROUP_SCALE);
-      totals[line][half] = multiply_add(SUM, scale, totals[line][half]);
-    }
-    weights = opaque_offset(weights, steps * step_bytes);
-    LINES data[line] = opaque_offset(data[line], GROUP_VALUES + steps * 4 * parts);
     steps_left -= steps;
     if (steps_left == 0) {
       steps_left = b->block_steps;
@@ -165,33 +166,41 @@ INLINE void integer_tile(int kind, int height, const struct blocks *b, size_t ro
     }
     OPAQUE(scales);
   }
-  if (height == 1) finish_row(b, row, column, totals[0][0], totals[0][1]);
-  else finish_tile(b, row, column, totals);
+  if (!gemv) return finish_tile(b, row, column, totals);
+  finish_row(b, row, column, totals[0][0], totals[0][1]);
+  if (apart) finish_row(b, row, column + apart * PANEL, totals[1][0], totals[1][1]);
 }
 
-INLINE void integer_tiles(int kind, bool gemv, const struct blocks *b) {
-  const size_t panel_bytes = b->blocks * b->block_steps * STEP_BYTES;
-  const char *panel = b->weights;
-  ROLLED for (size_t column = 0; column < b->to.columns; column += PANEL, panel += panel_bytes) {
-    if (!gemv) {
-      const vu mask = part_mask(kind);
-      char *to = b->widened;
-      ROLLED for (const char *step = panel; step != panel + panel_bytes; step = opaque_offset(step, STEP_BYTES)) {
-        UNROLLED for (int part = 0; part < PARTS(kind); part++) {
-          HALVES store(to + part * STEP_BYTES + 16 * half, part_of(step, part, half, mask));
-        }
-        to = (char *)opaque_offset(to, PARTS(kind) * STEP_BYTES);
-      }
-    }
-    ROLLED for (size_t row = 0; row < b->rows; row += gemv ? 1 : HEIGHT) {
-      integer_tile(kind, gemv ? 1 : HEIGHT, b, row, column, gemv ? panel : b->widened);
+// Memory gives two long runs more quickly than one, so a tile takes a panel from each half of the columns. Neighbouring
+// panels would be short runs, which are slower. A panel that is left over is paired with itself.
+INLINE void integer_gemv(int kind, const struct blocks *b) {
+  const size_t panels = (b->to.columns + PANEL - 1) / PANEL, apart = (panels + 1) / 2;
+  ROLLED for (size_t panel = 0; panel < apart; panel++) {
+    ROLLED for (size_t row = 0; row < b->rows; row++) {
+      integer_tile(kind, true, b, row, panel * PANEL, panel + apart < panels ? apart : 0);
     }
   }
 }
 
-#define TILES(name, kind)                                                                            \
-  void whippet_blocks_gemm_##name(const struct blocks *restrict b) { integer_tiles(kind, false, b); } \
-  void whippet_blocks_gemv_##name(const struct blocks *restrict b) { integer_tiles(kind, true, b); }
+INLINE void integer_gemm(int kind, const struct blocks *b) {
+  const size_t panel_bytes = b->blocks * b->block_steps * STEP_BYTES;
+  const char *panel = b->weights;
+  ROLLED for (size_t column = 0; column < b->to.columns; column += PANEL, panel += panel_bytes) {
+    const vu mask = part_mask(kind);
+    char *to = b->widened;
+    ROLLED for (const char *step = panel; step != panel + panel_bytes; step = opaque_offset(step, STEP_BYTES)) {
+      UNROLLED for (int part = 0; part < PARTS(kind); part++) {
+        HALVES store(to + part * STEP_BYTES + 16 * half, part_of(step, part, half, mask));
+      }
+      to = (char *)opaque_offset(to, PARTS(kind) * STEP_BYTES);
+    }
+    ROLLED for (size_t row = 0; row < b->rows; row += HEIGHT) integer_tile(kind, false, b, row, column, 0);
+  }
+}
+
+#define TILES(name, kind)                                                                     \
+  void whippet_blocks_gemm_##name(const struct blocks *restrict b) { integer_gemm(kind, b); } \
+  void whippet_blocks_gemv_##name(const struct blocks *restrict b) { integer_gemv(kind, b); }
 
 #if defined(__wasm_relaxed_simd__) || !defined(__wasm__)
 TILES(shorts, BY_SHORTS)

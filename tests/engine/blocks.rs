@@ -58,8 +58,9 @@ fn product(matrix: &Matrix, x: &Data, is_rounded: bool) -> Vec<f32> {
 
 #[test]
 fn products_match_plain_sums() {
-    for_each([(4, true), (4, false), (2, true), (8, true)], 60, |random, (bits, may_round)| {
-        let rows = if random.between(0, 9) == 9 { random.between(95, 110) } else { random.between(1, 13) };
+    let kinds = [(4, true, 2), (4, true, 13), (4, false, 13), (2, true, 13), (8, true, 13)];
+    for_each(kinds, 60, |random, (bits, may_round, usual_rows)| {
+        let rows = if random.between(0, 9) == 9 { random.between(95, 110) } else { random.between(1, usual_rows) };
         let columns = if random.between(0, 9) == 9 { random.between(250, 280) } else { random.between(1, 41) };
         let matrix = matrix(random, bits, columns);
         let x = random.floats(&[rows, matrix.blocks.depth]);

@@ -19,6 +19,8 @@ const BLOCK_ROWS: usize = 96;
 /// The columns that are swept together, while they are in cache. Tasks are cut at multiples of a cache line's.
 const BLOCK_COLUMNS: usize = 256;
 const LINE_COLUMNS: usize = 16;
+/// Of a task of GEMV, unless a thread would be idle. It waits for memory, which is quickest in long runs.
+const LEAST_GEMV_WEIGHTS: usize = 256 << 10;
 
 scratch::parts! {
     struct Parts {
@@ -77,7 +79,12 @@ impl BlockProduct {
         });
         let data: &[u8] = if self.row_bytes == 0 { cast_slice(data) } else { copy };
         let cell_rows = super::first_part(self.rows, BLOCK_ROWS);
-        let tasks = pool::tasks_for(work(self.rows, self.columns, self.depth)).div_ceil(self.rows.div_ceil(cell_rows));
+        let mut tasks =
+            pool::tasks_for(work(self.rows, self.columns, self.depth)).div_ceil(self.rows.div_ceil(cell_rows));
+        if self.rows <= GEMV_ROWS {
+            let long_runs = self.columns.saturating_mul(self.depth) / LEAST_GEMV_WEIGHTS;
+            tasks = tasks.min(long_runs.max(1).next_multiple_of(pool::threads()));
+        }
         let cell_columns = self.columns.div_ceil(tasks).next_multiple_of(LINE_COLUMNS);
         let grid = Grid::new(MatrixMut::new(out, self.columns), cell_rows, 4 * cell_columns);
         pool::for_cells(grid, scratch, self.parts.total(), &|row, byte, mut cell, scratch| {
