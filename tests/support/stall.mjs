@@ -20,7 +20,13 @@ const ENTRIES = {
     tf.env().set('PROD', true);
     setThreadsCount(2);
     await tf.setBackend('wasm');
-    const power = () => tf.tidy(() => tf.pow(tf.pow(BASES, EXPONENTS), 1.5).dataSync());
+    function power() {
+      // Not the values: `tidy` searches what it returns for tensors, and would leave the worker idle meanwhile.
+      const result = tf.tidy(() => tf.pow(tf.pow(BASES, EXPONENTS), 1.5));
+      const values = result.dataSync();
+      result.dispose();
+      return values;
+    }
     return { power, obstacle: getThreadsObstacle };
   },
   async lite(file) {
