@@ -5,6 +5,7 @@ requirePackages();
 requireRustComponents();
 requireWasmTarget();
 run('cargo', ['fmt', '--check']);
+run('cargo', ['fmt', '--check', '--manifest-path=fuzz/Cargo.toml']);
 runTool('prettier', ['--check', '--log-level=warn', '.']);
 runTool('oxlint', ['--deny-warnings']);
 runTool('tsc', []);

@@ -1,5 +1,8 @@
 //! What the targets share.
 
+mod flatbuffer;
+mod protobuf;
+
 use whippet::error::Result;
 use whippet::formats;
 use whippet::session::{BudgetedModel, Session};
@@ -37,28 +40,33 @@ const EDGES: [u32; 24] = [
     u32::MAX,
 ];
 
-/// Most changes of a byte break a FlatBuffer's offsets, so half of the mutations give a word a telling value instead.
-/// Some change its equals nearby as well, so that shapes which must agree still do.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn edge(&mut self) -> u32 {
+        EDGES[self.below(EDGES.len())]
+    }
+}
+
+/// Most changes of a byte break a file's offsets or lengths, so half of the mutations keep its structure instead.
 pub fn mutate(file: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
-    let mut state = u64::from(seed);
-    let mut below = |bound: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % bound
-    };
-    let words = file[..size].as_chunks_mut::<4>().0;
-    if words.is_empty() || below(2) == 0 {
+    let mut random = Random(seed.into());
+    if size < 4 || random.below(2) == 0 {
         return libfuzzer_sys::fuzzer_mutate(file, size, max_size);
     }
-    // Shapes and options are small numbers. Offsets are multiples of four.
-    let is_telling = |word: u32| word.wrapping_add(4) < 64 && (!word.is_multiple_of(4) || word == 4 || word == 8);
-    let mut at = below(words.len());
-    for _ in 0..below(8) {
-        if !is_telling(u32::from_le_bytes(words[at])) {
-            at = below(words.len());
+    match protobuf::mutate(&file[..size], &mut random).filter(|changed| changed.len() <= max_size) {
+        Some(changed) => {
+            file[..changed.len()].copy_from_slice(&changed);
+            changed.len()
+        }
+        None => {
+            flatbuffer::mutate(&mut file[..size], &mut random);
+            size
         }
     }
-    let (old, new) = (words[at], EDGES[below(EDGES.len())].to_le_bytes());
-    let end = if below(3) == 0 { words.len().min(at + 1 + below(200)) } else { at + 1 };
-    words[at..end].iter_mut().filter(|word| **word == old).for_each(|word| *word = new);
-    size
 }
