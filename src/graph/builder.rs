@@ -95,7 +95,13 @@ impl Graph {
     /// Into consecutive parts of these lengths, which must cover the axis.
     pub fn split(&mut self, x: Tensor, axis: usize, lens: &[usize]) -> Result<Vec<Tensor>> {
         let total = lens.iter().fold(0usize, |total, &len| total.saturating_add(len));
-        ensure!(total == x.ty.shape[axis], InvalidInput, "axis {axis} of {} cannot be split into {}", x.ty, List(lens));
+        ensure!(
+            x.ty.shape.get(axis) == Some(&total),
+            InvalidInput,
+            "axis {axis} of {} cannot be split into {}",
+            x.ty,
+            List(lens)
+        );
         let mut end = 0;
         let next = |&len| {
             end += len;
@@ -131,7 +137,7 @@ impl Graph {
     /// Adds to both ends of an axis or, by a negative number, takes from them.
     pub fn pad_axis(&mut self, x: Tensor, axis: usize, ends: [i64; 2], value: Option<Tensor>) -> Result<Tensor> {
         let mut edges = vec![[0, 0]; x.ty.shape.len()];
-        edges[axis] = [size(ends[0].max(0))?, size(ends[1].max(0))?];
+        edges[x.ty.shape.axis(axis as i64)?] = [size(ends[0].max(0))?, size(ends[1].max(0))?];
         let x = self.pad(x, edges, value)?;
         let [before, after] = [size(ends[0].min(0).saturating_neg())?, size(ends[1].min(0).saturating_neg())?];
         self.slice(x, axis, before, size(x.ty.shape[axis] as i64 - before as i64 - after as i64)?)

@@ -39,6 +39,10 @@ impl Row {
     }
 }
 
+/// Attributes that must be 0 or 1, since runtimes differ on what another value means.
+pub const FLAGS: &str = "allowzero ceil_mode center_point_box do_rotary exclusive interleaved is_causal keepdims largest \
+    quant_type reverse rotary_interleaved storage_order training_mode unidirectional";
+
 const CAST: &str = "to saturate round_mode";
 const CONV: &str = "auto_pad dilations group kernel_shape pads strides";
 const POOL: &str = "auto_pad ceil_mode count_include_pad dilations kernel_shape p pads storage_order strides";
@@ -294,7 +298,7 @@ static OWN: &[Row] = &[
     row("QDQConv", "", |l| integer_product::quantized_conv(l, QDQ)),
     row("QDQGemm", "", |l| integer_product::quantized_gemm(l, QDQ)),
     row("QDQMatMul", "", |l| integer_product::quantized_gemm(l, QDQ)),
-    row("ScanLength", "", sequence::length),
+    row("ScanLength", "", sequence::scan_length),
     row("ScanOutput", "", sequence::scan_output),
     row("ScanSlice", "", sequence::at),
     row("SplitAt", "", sequence::split_at),

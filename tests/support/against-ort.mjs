@@ -4,6 +4,8 @@ import { test } from 'node:test';
 import * as official from 'onnxruntime-web';
 import * as ours from '../../dist/node/ort.mjs';
 import { generator } from './cases/define.mjs';
+import { loadAndRun } from './damage.mjs';
+import { everyChange } from './onnx-damage.mjs';
 import { typed, writeOnnx } from './onnx.mjs';
 
 official.env.wasm.numThreads = 1;
@@ -45,6 +47,7 @@ async function run({ InferenceSession, Tensor }, bytes, inputs) {
 /**
  * Tests one node of ONNX Runtime's own domain. `outputs` are dtypes, or null for one that is left out.
  * Floats must agree within `tolerance` times the largest of them, and integers within `steps`.
+ * With a wrong shape, type, operand or attribute, the node must run or be refused.
  */
 export function agrees(title, inputs, attributes = {}, { outputs = ['float32'], tolerance = 1e-5, steps = 0 } = {}) {
   test(title, async () => {
@@ -59,5 +62,6 @@ export function agrees(title, inputs, attributes = {}, { outputs = ['float32'], 
       const at = data.findIndex((value, place) => !(Math.abs(value - got[index].data[place]) <= allowed));
       assert.equal(at, -1, `output ${index} at ${at} is ${got[index].data[at]}, not ${data[at]}`);
     }
+    for (const [changed, what] of everyChange({ name: title, bytes })) await loadAndRun(changed, what);
   });
 }

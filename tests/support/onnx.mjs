@@ -6,6 +6,7 @@
 // { location, offset, length }. An attribute is an integer, a text, an array of either, a Float32Array, `float(x)`,
 // a tensor or a graph. Any other number is a float. In a function, { ref, kind } stands for an attribute of the call.
 import { ARRAYS } from './model.mjs';
+import { bytesOf, message } from './protobuf.mjs';
 
 const DTYPES = `- float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64
   complex128 bfloat16 - - - - uint4 int4`.split(/\s+/);
@@ -13,30 +14,6 @@ const KINDS = { float: 1, int: 2, text: 3, tensor: 4, graph: 5, floats: 6, ints:
 
 /** A float attribute, for a number that may be whole. */
 export const float = (value) => ({ float: value });
-
-const bytesOf = (array) => Buffer.from(array.buffer, array.byteOffset, array.byteLength);
-
-function varint(value) {
-  const bytes = [];
-  for (let rest = BigInt.asUintN(64, BigInt(value)); bytes.length === 0 || rest > 0n; rest >>= 7n) {
-    bytes.push(Number(rest & 127n) | (rest > 127n ? 128 : 0));
-  }
-  return Buffer.from(bytes);
-}
-
-/** Fields by their numbers. A value is an integer, `float(x)`, a text, bytes, an array of those, or undefined. */
-function message(fields) {
-  const field = (number, value) => {
-    if (value === undefined) return [];
-    if (value.float !== undefined) return [varint(8 * number + 5), bytesOf(Float32Array.of(value.float))];
-    if (typeof value === 'number' || typeof value === 'bigint') return [varint(8 * number), varint(value)];
-    const bytes = typeof value === 'string' ? Buffer.from(value) : value;
-    return [varint(8 * number + 2), varint(bytes.length), bytes];
-  };
-  return Buffer.concat(
-    Object.entries(fields).flatMap(([number, all]) => [all].flat().flatMap((one) => field(number, one))),
-  );
-}
 
 /** `values` as the typed array of a dtype. Those of float16 are bits, and those of four bits are packed. */
 export function typed(dtype, values) {

@@ -58,7 +58,7 @@ impl Call {
     fn continue_from(&mut self, graph: &mut Graph, past: [Option<Tensor>; 2]) -> Result<()> {
         let new = self.keys();
         for (own, past) in self.inputs[1..].iter_mut().zip(past) {
-            if let Some(past) = past.filter(|past| past.ty.count() > 0) {
+            if let Some(past) = past.filter(|past| past.ty.count() > 0 || own.ty.shape[0] == 0) {
                 *own = graph.concat(2, &[past, *own])?;
             }
         }
@@ -209,8 +209,13 @@ fn grouped_operands(l: &mut Lowering) -> Result<[Tensor; 3]> {
 /// Causal, over a cache in which each of the batch has its own length.
 pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     ensure!(!l.has(11) && l.options.int("smooth_softmax", -1) != 1, Unsupported, "its softmax cannot have a sink");
+    ensure!(window(l, "local_window_size") != Some(0), InvalidInput, "local_window_size cannot be 0");
     let mut operands = grouped_operands(l)?;
-    let (new, total) = (operands[0].ty.shape[1], size(l.int(6)?)?);
+    let ([new, keys, values], total) = (operands.map(|own| own.ty.shape[1]), size(l.int(6)?)?);
+    // A layer that shares another's cache adds nothing to it.
+    let is_shared = keys == 0 && new > 0;
+    let fits = keys == values && (keys == new || is_shared);
+    ensure!(fits, InvalidInput, "{new} queries cannot have {keys} new keys and {values} new values");
     // A first prompt may be padded, and starts at 0 all the same.
     let lasts = if total == new { l.graph.integers(&[new as i64 - 1], DType::I32)? } else { l.stored(5)? };
     let lasts = along(lasts, 0, 2)?;
@@ -218,7 +223,7 @@ pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     if l.options.flag("do_rotary") {
         let (positions, shift) = if l.has(9) { (l.stored(9)?, None) } else { (lasts, Some(to_first)) };
         let op = Rotary { layout: Layout::LengthFirst, interleaved: l.options.flag("rotary_interleaved"), shift };
-        for operand in &mut operands[..2] {
+        for operand in &mut operands[..if is_shared { 1 } else { 2 }] {
             *operand = rotate(l, op, *operand, [7, 8], Some(positions))?;
         }
     }
@@ -236,17 +241,18 @@ pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     {
         bail!(InvalidInput, "{new} tokens cannot end at {bad}, with a past of {held} and a total of {total}");
     }
-    let is_appended = is_known && total == held + new && ends.iter().all(|&last| last + 1 == total as i64);
+    ensure!(!is_shared || total <= held, InvalidInput, "a past of {held} cannot hold a total of {total}");
+    let is_appended = is_known && total == held + keys && ends.iter().all(|&last| last + 1 == total as i64);
     if is_appended {
         call.continue_from(l.graph, past)?;
     } else {
-        let first = l.graph.with_integer(Add, lasts, to_first)?;
+        let first = l.graph.with_integer(Add, lasts, 1 - keys as i64)?;
         for (operand, past) in call.inputs[1..].iter_mut().zip(past) {
             *operand = write_cache(l.graph, past, *operand, first, total)?;
         }
     }
     call.op.first_position = None;
-    call.op.reach = [window(l, "local_window_size").and_then(|window| window.checked_sub(1)), Some(0)];
+    call.op.reach = [window(l, "local_window_size").map(|window| window - 1), Some(0)];
     if let Some(bias) = l.optional(10)? {
         let spare = call.keys() as i64 - bias.ty.shape.channels() as i64;
         call.mask(Mask::Add, l.graph.pad_axis(bias, bias.ty.shape.axis(-1)?, [0, spare], None)?);

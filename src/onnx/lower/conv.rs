@@ -142,7 +142,8 @@ fn spreadings(l: &Lowering, lens: &[usize], taps: &[usize]) -> Result<Vec<Spread
     for (index, (&input, &taps)) in lens.iter().zip(taps).enumerate() {
         let axis = WindowAxis { output: input, ..l.steps(index, axes, taps)? };
         axis.check(taps)?;
-        let full = axis.reach(taps) as i64 + size(l.entry("output_padding", [index, axes], 0)?)? as i64;
+        let reach = (input as i64 - 1) * axis.stride as i64 + axis.extent(taps) as i64;
+        let full = reach + size(l.entry("output_padding", [index, axes], 0)?)? as i64;
         let wanted = shape.len().checked_sub(axes - index).map(|entry| shape[entry]);
         let wanted = wanted.or(auto_pad.starts_with("SAME").then_some((input * axis.stride) as i64));
         let [before, after] = if auto_pad == "NOTSET" { l.pads(index, axes)? } else { [0; 2] };

@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::index::pick_elements;
 use super::reduce::softmax_along;
+use crate::ensure;
 use crate::error::Result;
 use crate::graph::Tensor;
 use crate::graph::builder::{flat, unsqueeze};
@@ -13,6 +14,8 @@ use crate::ops::unary::Function::Neg;
 fn give_loss(l: &mut Lowering, logs: Tensor) -> Result<()> {
     let axis = logs.ty.shape.axis(1)?;
     let labels = l.stored(1)?;
+    let expected = [&logs.ty.shape[..axis], &logs.ty.shape[axis + 1..]].concat();
+    ensure!(*labels.ty.shape == *expected, InvalidInput, "the labels {} do not fit the scores {}", labels.ty, logs.ty);
     let counts = l.graph.with_integer(NotEqual, labels, l.options.int("ignore_index", i32::MIN.into()))?;
     let labels = l.graph.mask(counts, labels, 0.0)?;
     let weights = match l.optional(2)? {

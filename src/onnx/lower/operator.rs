@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::graph::Tensor;
 use crate::model::{self, Lower, Site};
 use crate::onnx::attributes::Attributes;
-use crate::tensor::DType;
+use crate::tensor::{DType, List};
 
 /// An operator whose shapes depend on values has two stages. The first gives this many values, which the second takes
 /// before the node's own inputs.
@@ -61,6 +61,14 @@ impl Lowering<'_> {
     /// Like `list`, of axes of `x`.
     pub(super) fn axes(&mut self, x: &Tensor, input: usize) -> Result<Vec<usize>> {
         self.list("axes", input)?.into_iter().map(|axis| x.ty.shape.axis(axis)).collect()
+    }
+
+    /// Like `axes`, where each goes with an entry of another list, and so may come only once.
+    pub(super) fn distinct_axes(&mut self, x: &Tensor, input: usize) -> Result<Vec<usize>> {
+        let axes = self.axes(x, input)?;
+        let repeats = (1..axes.len()).any(|entry| axes[..entry].contains(&axes[entry]));
+        ensure!(!repeats, InvalidInput, "the axes {} repeat", List(&axes));
+        Ok(axes)
     }
 
     /// The attribute of that name, as an axis of `x`.

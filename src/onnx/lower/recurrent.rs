@@ -137,6 +137,8 @@ impl Direction<'_> {
         let states = [first(FIRST_OUTPUT)?, first(FIRST_CELLS)?];
         let biases = self.own(l, BIASES, 0)?.map_or_else(|| l.graph.filled(0.0, DType::F32, &[2 * width]), Ok)?;
         let peepholes = self.own(l, PEEPHOLES, 0)?;
+        biases.ty.shape.fixed::<1>("a direction's part of the biases")?;
+        peepholes.map(|own| own.ty.shape.fixed::<1>("a direction's part of the peepholes")).transpose()?;
         let graph = &mut *l.graph;
         let biases = graph.split(biases, 0, &[width; 2])?;
         if self.cell == Cell::Gru {

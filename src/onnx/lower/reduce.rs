@@ -1,6 +1,7 @@
 //! Operators that work along axes.
 
 use super::Lowering;
+use crate::ensure;
 use crate::error::Result;
 use crate::graph::builder::{flat, with_dim};
 use crate::graph::{Graph, Tensor};
@@ -65,6 +66,7 @@ pub fn norm(
     p: i64,
     sum: &dyn Fn(&mut Graph, Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
+    ensure!(p > 0, InvalidInput, "p must be positive, but is {p}");
     if p == 2 {
         let total = graph.unary(Square, x).and_then(|squares| sum(graph, squares))?;
         return graph.unary(Sqrt, total);

@@ -127,7 +127,7 @@ fn scalings(l: &mut Lowering, x: &Tensor) -> Result<Vec<Scaling>> {
     let sizes = if l.has(3) { l.sizes(3)? } else { Vec::new() };
     let crops = l.options.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
     let region = if crops { l.numbers(1)? } else { Vec::new() };
-    let mut axes = l.axes(x, usize::MAX)?;
+    let mut axes = l.distinct_axes(x, usize::MAX)?;
     if axes.is_empty() {
         axes.extend(0..x.ty.shape.len());
     }

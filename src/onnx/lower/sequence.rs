@@ -17,6 +17,17 @@ pub fn length(l: &mut Lowering) -> Result<()> {
     give_count(l, x.ty.shape[l.axis(&x, 0)?])
 }
 
+/// The length that all of a scan's inputs must have, each along its own axis.
+pub fn scan_length(l: &mut Lowering) -> Result<()> {
+    let mut lens = Vec::new();
+    for (position, x) in l.inputs()?.into_iter().enumerate() {
+        let axis = l.options.ints("scan_input_axes").get(position).copied().unwrap_or(0);
+        lens.push(x.ty.shape[x.ty.shape.axis(axis)?]);
+    }
+    ensure!(lens.iter().all(|&len| len == lens[0]), InvalidInput, "its inputs differ in length: {}", List(&lens));
+    give_count(l, lens[0])
+}
+
 /// The slice at a position along an axis, which may count from the end.
 pub fn at(l: &mut Lowering) -> Result<()> {
     let x = l.stored(0)?;

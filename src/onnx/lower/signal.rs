@@ -62,6 +62,7 @@ pub fn stft(l: &mut Lowering) -> Result<()> {
         [batch, samples] => (batch, samples, 1),
         _ => x.ty.shape.fixed::<3>("the signal")?.into(),
     };
+    window.map(|window| window.ty.shape.fixed::<1>("the window")).transpose()?;
     let hop = size(l.int(1)?)?;
     let len = size(l.number_or(3, window.map_or(samples, |window| window.ty.count()) as f64)? as i64)?;
     ensure!(hop > 0 && (1..=samples).contains(&len), InvalidInput, "frames of {len}, {hop} apart, do not fit {}", x.ty);

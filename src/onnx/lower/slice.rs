@@ -15,7 +15,7 @@ use crate::tensor::List;
 pub fn slice(l: &mut Lowering) -> Result<()> {
     let x = l.stored(0)?;
     let (starts, ends) = (l.list("starts", 1)?, l.list("ends", 2)?);
-    let (axes, steps) = (l.axes(&x, 3)?, l.list("steps", 4)?);
+    let (axes, steps) = (l.distinct_axes(&x, 3)?, l.list("steps", 4)?);
     let fits =
         ends.len() == starts.len() && [axes.len(), steps.len()].iter().all(|&len| len == 0 || len == starts.len());
     ensure!(
@@ -48,6 +48,8 @@ pub fn split(l: &mut Lowering) -> Result<()> {
     let mut lens = l.list("split", 1)?.into_iter().map(size).collect::<Result<Vec<_>>>()?;
     if lens.is_empty() {
         let parts = l.node.outputs.len();
+        let is_even = l.version() >= 18 || dim.is_multiple_of(parts);
+        ensure!(is_even, InvalidInput, "axis {axis} of {} does not divide into {parts} equal parts", x.ty);
         let len = dim.div_ceil(parts.max(1));
         lens.extend((0..parts).map(|part| dim.saturating_sub(part.saturating_mul(len)).min(len)));
     }
@@ -74,7 +76,7 @@ pub fn concat(l: &mut Lowering) -> Result<()> {
 
 pub fn pad(l: &mut Lowering) -> Result<()> {
     let mut x = l.stored(0)?;
-    let (pads, mut axes) = (l.list("pads", 1)?, l.axes(&x, 3)?);
+    let (pads, mut axes) = (l.list("pads", 1)?, l.distinct_axes(&x, 3)?);
     if !l.has(3) {
         axes.extend(0..x.ty.shape.len());
     }
@@ -130,8 +132,10 @@ fn pad_by_picking(l: &mut Lowering, x: Tensor, axis: usize, [before, after]: [us
 
 pub fn center_crop_pad(l: &mut Lowering) -> Result<()> {
     let mut x = l.stored(0)?;
-    let axes = l.axes(&x, usize::MAX)?;
-    for (entry, len) in l.sizes(1)?.into_iter().enumerate() {
+    let axes = l.distinct_axes(&x, usize::MAX)?;
+    let (lens, count) = (l.sizes(1)?, if axes.is_empty() { x.ty.shape.len() } else { axes.len() });
+    ensure!(lens.len() == count, InvalidInput, "the shape {} does not fit {count} axes", List(&lens));
+    for (entry, len) in lens.into_iter().enumerate() {
         let axis = axes.get(entry).copied().map_or_else(|| x.ty.shape.axis(entry as i64), Ok)?;
         let growth = len as i64 - x.ty.shape[axis] as i64;
         x = l.graph.pad_axis(x, axis, [growth / 2, growth - growth / 2], None)?;

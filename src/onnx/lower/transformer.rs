@@ -47,6 +47,8 @@ pub fn rotate(
         }
     };
     let turned = size(l.options.int("rotary_embedding_dim", 0))?;
+    let channels = if turned > 0 { turned } else { x.ty.shape.channels() };
+    ensure!(channels % 2 == 0, InvalidInput, "channels are turned in pairs, but there are {channels}");
     for own in angles.iter_mut().filter(|_| turned > 0) {
         *own = l.graph.slice(*own, 1, 0, turned / 2)?;
     }
@@ -84,8 +86,10 @@ pub fn embed_and_normalize(l: &mut Lowering) -> Result<()> {
     let words = l.stored(0)?;
     let [batch, len] = words.ty.shape.fixed("the words")?;
     let positions = if l.has(8) { l.stored(8)? } else { l.graph.iota(len, 1)? };
+    // Without ids, every word is in the first segment.
+    let segments = if l.has(4) && !l.has(1) { Some(l.graph.scalar(0.0, DType::I32)?) } else { l.optional(1)? };
     let mut sum = None;
-    for (table, ids) in [(2, Some(words)), (3, Some(positions)), (4, l.optional(1)?)] {
+    for (table, ids) in [(2, Some(words)), (3, Some(positions)), (4, segments)] {
         if let Some(ids) = ids {
             let rows = l.stored(table).and_then(|table| l.graph.gather(table, 0, ids))?;
             sum = Some(sum.map_or(Ok(rows), |sum| l.graph.add(sum, rows))?);

@@ -92,7 +92,7 @@ impl Parser<'_> {
         body.inputs = [&[trip, holds], &body.inputs[..]].concat();
         body.outputs.insert(0, holds);
         let length = self.add_value("")?;
-        outer.push(DraftNode::new("ScanLength", input_way(0), vec![inputs[carried]], vec![length]));
+        outer.push(DraftNode::new("ScanLength", attributes.clone(), inputs[carried..].into(), vec![length]));
         let mut outputs = self.add_loop("Scan", outer, body, &[&[Some(length), None], &inputs[..carried]].concat())?;
         for (position, output) in outputs.iter_mut().skip(carried).enumerate() {
             let stack = std::mem::replace(output, self.add_value("")?);

@@ -283,6 +283,10 @@ impl Parser<'_> {
         draft: &mut Draft,
     ) -> Result<()> {
         for Attribute { name, ints, message, .. } in &attributes.0 {
+            if let Some(value) = ints.iter().find(|value| !matches!(value, 0 | 1)) {
+                let is_flag = table::FLAGS.split(' ').any(|flag| flag == name);
+                ensure!(!is_flag, InvalidModel, "{name} must be 0 or 1, but is {value}");
+            }
             // Tools keep notes of their own under a leading underscore.
             if !row.attributes.split(' ').any(|known| known == name) && !name.starts_with('_') {
                 draft.missing.add(format_args!("{} with the attribute {name}", row.name));

@@ -138,6 +138,13 @@ test('shapes may depend on data, and be empty', async (t) => {
   }
 });
 
+test('a transposed convolution of an empty signal is a stride shorter than that of one sample', async (t) => {
+  const nodes = [node('ConvTranspose', 'x w b', 'y', { strides: [2] })];
+  const weights = { w: wave(1, 1, 5), b: tensor('float32', [1], [7]) };
+  const model = await load(t, writeNamed({ ...VECTOR, inputs: { x: ['float32', 1, 1, 'length'] }, weights, nodes }));
+  assert.deepEqual(valuesOf(await model.run([{ data: floats(), shape: [1, 1, 0] }])), [[7, 7, 7]]);
+});
+
 test('an initializer that is listed as an input needs no value', async (t) => {
   const inputs = { x: ['float32', 2], w: ['float32', 2] };
   const model = await load(

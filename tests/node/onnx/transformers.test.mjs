@@ -58,10 +58,14 @@ for (const hasZeros of [false, true]) {
   }
 }
 
-function grouped(title, { lasts, length, past, total = past + length, packed, more = [] }, attributes = {}) {
+function grouped(
+  title,
+  { lasts, length, past, total = past + length, packed, added = length, more = [] },
+  attributes = {},
+) {
   const batch = lasts.length;
-  const heads = (count) => floats(batch, length, 16 * count);
-  const operands = packed ? [heads(10), null, null] : [heads(6), heads(2), heads(2)];
+  const heads = (count, tokens = length) => floats(batch, tokens, 16 * count);
+  const operands = packed ? [heads(10), null, null] : [heads(6), heads(2, added), heads(2, added)];
   const cache = [0, 1].map(() => floats(batch, 2, past, 16));
   const angles = [0, 1].map(() => attributes.do_rotary && weight(F32, [64, 8]));
   const inputs = [...operands, ...cache, ints(...lasts), scalar('int32', total), ...angles, ...more];
@@ -84,6 +88,17 @@ for (const [step, sizes] of Object.entries({
   if (sizes.past > 0) grouped(`${step}, positions`, { ...sizes, more: [positions] }, { do_rotary: 1 });
 }
 
+for (const [step, sizes] of Object.entries({
+  'a prompt': { lasts: [12, 12], length: 13 },
+  'a token': { lasts: [12, 12], length: 1 },
+  'more of a prompt': { lasts: [12], length: 5 },
+  'tokens at different places': { lasts: [12, 6], length: 1 },
+})) {
+  const shared = { ...sizes, past: 13, total: 13, added: 0 };
+  grouped(`${step}, on another layer's cache`, shared);
+  grouped(`${step}, on another layer's cache, rotary, a window`, shared, { do_rotary: 1, local_window_size: 4 });
+}
+
 for (const length of [1, 5]) {
   const title = (op, what) => `${op}, ${length} queries, ${what}`;
   const three = (keys = length) => [floats(2, length, 24), floats(2, keys, 24), floats(2, keys, 24)];
@@ -96,6 +111,8 @@ for (const length of [1, 5]) {
     mask_filter_value: float(-3),
   });
   const past = [floats(2, 3, 4, 8), floats(2, 3, 4, 8)];
+  const none = [floats(0, length, 24), floats(0, length, 24), floats(0, length, 24), null, null, null];
+  multi('an empty batch', [...none, floats(0, 3, 4, 8), floats(0, 3, 4, 8)], {}, WITH_CACHE);
   multi('causal, with a past', [...three(), weight(F32, [72]), null, null, ...past], { unidirectional: 1 }, WITH_CACHE);
 
   const projected = (width = 72) => [floats(2, length, 10), weight(F32, [10, width]), weight(F32, [width])];
@@ -132,6 +149,7 @@ agrees('SkipSimplifiedLayerNormalization', [floats(2, 3, 12), floats(2, 3, 12), 
   const mask = fed('int32', [2, 3], [1, 1, 1, 1, 0, 0]);
   const outputs = [F32, 'int32', F32];
   agrees('EmbedLayerNormalization', [ids(9), ids(2), ...tables, ...vectors(2), mask, ids(5)], {}, { outputs });
+  agrees('EmbedLayerNormalization, one segment', [ids(9), null, ...tables, ...vectors(2)], {}, { outputs });
   agrees(
     'EmbedLayerNormalization, words alone',
     [ids(9), null, tables[0], tables[1], null, ...vectors(2)],
