@@ -221,7 +221,12 @@ pub fn grouped_query(l: &mut Lowering) -> Result<()> {
     let lasts = along(lasts, 0, 2)?;
     let to_first = 1 - new as i64;
     if l.options.flag("do_rotary") {
-        let (positions, shift) = if l.has(9) { (l.stored(9)?, None) } else { (lasts, Some(to_first)) };
+        let (positions, shift) = match l.optional(9)? {
+            // A first prompt counts on from the first of them.
+            Some(given) if total == new => (along(l.graph.slice(flat(given)?, 0, 0, 1)?, 0, 2)?, Some(0)),
+            Some(given) => (given, None),
+            None => (lasts, Some(to_first)),
+        };
         let op = Rotary { layout: Layout::LengthFirst, interleaved: l.options.flag("rotary_interleaved"), shift };
         for operand in &mut operands[..if is_shared { 1 } else { 2 }] {
             *operand = rotate(l, op, *operand, [7, 8], Some(positions))?;

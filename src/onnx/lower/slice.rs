@@ -34,7 +34,9 @@ pub fn slice(l: &mut Lowering) -> Result<()> {
         let absolute = |index: i64| if index < 0 { index + dim } else { index };
         let last = if step > 0 { dim } else { dim - 1 };
         let start = absolute(start).max(0).min(last);
-        let end = absolute(end).max(if step > 0 { 0 } else { -1 }).min(last);
+        // As in ONNX Runtime, the largest integer means no end in either direction.
+        let is_open = step < 0 && [i32::MAX.into(), i64::MAX].contains(&end);
+        let end = if is_open { -1 } else { absolute(end) }.max(if step > 0 { 0 } else { -1 }).min(last);
         let len = (((end - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs() as usize);
         spans[axis] = Span { start: start.max(0) as usize, step: step as isize, len };
     }

@@ -138,6 +138,15 @@ test('shapes may depend on data, and be empty', async (t) => {
   }
 });
 
+test('a backward slice that ends at the largest integer runs to the start', async (t) => {
+  const nodes = [node('Slice', 'x start end axis step', 'y')];
+  for (const end of [2 ** 31 - 1, 2n ** 63n - 1n]) {
+    const weights = { start: ints(-2), end: ints(end), axis: ints(0), step: ints(-1) };
+    const model = await load(t, writeNamed({ ...VECTOR, weights, nodes }));
+    assert.deepEqual(valuesOf(await model.run([floats(1, 2, 3, 4)])), [[3, 2, 1]]);
+  }
+});
+
 test('a transposed convolution of an empty signal is a stride shorter than that of one sample', async (t) => {
   const nodes = [node('ConvTranspose', 'x w b', 'y', { strides: [2] })];
   const weights = { w: wave(1, 1, 5), b: tensor('float32', [1], [7]) };

@@ -82,10 +82,10 @@ for (const [step, sizes] of Object.entries({
   grouped(`${step}, packed and rotary`, { ...sizes, packed: true }, { do_rotary: 1 });
   grouped(`${step}, interleaved`, sizes, { do_rotary: 1, rotary_interleaved: 1 });
   grouped(`${step}, a window and a cap`, sizes, { local_window_size: 4, softcap: 0.7, scale: 0.4 });
-  const positions = fed('int64', [sizes.lasts.length, sizes.length], { from: 0, to: 64 });
+  const positions = fed('int64', [sizes.lasts.length, sizes.length], { from: 0, to: 64 - sizes.length });
   const bias = floats(1, 6, sizes.length, sizes.past + sizes.length);
   grouped(`${step}, a bias`, { ...sizes, more: [null, bias] });
-  if (sizes.past > 0) grouped(`${step}, positions`, { ...sizes, more: [positions] }, { do_rotary: 1 });
+  grouped(`${step}, positions`, { ...sizes, more: [positions] }, { do_rotary: 1 });
 }
 
 for (const [step, sizes] of Object.entries({
