@@ -11,7 +11,7 @@ import * as vite from 'vite';
 import * as vite7 from 'vite7';
 import webpack from 'webpack';
 import { root } from '../../scripts/toolchain.mjs';
-import { ENGINES, ISOLATED, lacks, launch, retryStalls, serve, visit } from '../support/browser.mjs';
+import { ENGINES, ISOLATED, lacks, launch, retryBrowserFaults, serve, visit } from '../support/browser.mjs';
 import { APP_FILES, assertBoth, assertLite, assertOrt, MODEL, ONNX_MODEL, ORT_NAMES } from '../support/app.mjs';
 import { F32, input, node, tensor } from '../support/cases/define.mjs';
 import { load, made } from '../support/lite.mjs';
@@ -226,7 +226,7 @@ for (const browserName of ENGINES) {
     before(async () => (browser = await launch(browserName)));
     after(() => browser.close());
 
-    const visitPage = (url) => retryStalls(browserName, () => visit(browser, url));
+    const visitPage = (url) => retryBrowserFaults(browserName, () => visit(browser, url));
 
     /** The page's result, and the paths that it fetched. Unless `mayLog`, it must log nothing. */
     async function open(page, { folder = project, headers = ISOLATED, pages, mayLog } = {}) {

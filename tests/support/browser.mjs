@@ -74,11 +74,28 @@ const STALLED = Symbol('stalled');
  * and no preference turns that off. So there, `attempt` is started again, twice at most, if it has not ended in a minute.
  * An attempt that fails is not repeated.
  */
-export async function retryStalls(browserName, attempt) {
-  for (let retries = browserName === 'firefox' ? 2 : 0; retries > 0; retries--) {
+async function retryStalls(attempt) {
+  for (let retries = 2; retries > 0; retries--) {
     const outcome = await Promise.race([attempt(), sleep(60_000, STALLED, { ref: false })]);
     if (outcome !== STALLED) return outcome;
     console.warn('Firefox stalled. Trying again.');
   }
   return attempt();
+}
+
+/**
+ * WebKitGTK's own signals corrupt the wasm of about one page in some hundreds: see `launchWebKit`. So there, `attempt` is
+ * started once more after a crash or a trap. One that Whippet causes comes again, and in the other browsers too.
+ */
+const retryCrash = (attempt) =>
+  attempt().catch((error) => {
+    if (!/page crash|RuntimeError/.test(`${error} ${error.cause}`)) throw error;
+    console.warn(`WebKit failed. Trying again. ${error.cause ?? error}`);
+    return attempt();
+  });
+
+/** Runs `attempt`, and again after a fault that the browser is known to have. */
+export function retryBrowserFaults(browserName, attempt) {
+  if (browserName === 'firefox') return retryStalls(attempt);
+  return browserName === 'webkit' ? retryCrash(attempt) : attempt();
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import path from 'node:path';
 import { after, before, describe } from 'node:test';
 import { root } from '../../scripts/toolchain.mjs';
-import { ISOLATED, lacks, launch, retryStalls, serve, visit } from './browser.mjs';
+import { ISOLATED, lacks, launch, retryBrowserFaults, serve, visit } from './browser.mjs';
 import { installPackage } from './package.mjs';
 
 const DIST = '/node_modules/whippet-ml/dist';
@@ -35,7 +35,7 @@ export function inBrowsers(names, define) {
       };
       define(async (work, ...args) => {
         site.pages['/index.html'] = `${BLANK}<script type="module">globalThis.result = ${call(work, args)};</script>`;
-        const { result, logged } = await retryStalls(name, () => visit(browser, server.url));
+        const { result, logged } = await retryBrowserFaults(name, () => visit(browser, server.url));
         if (!site.mayLog) assert.deepEqual(logged, []);
         return result;
       }, site);

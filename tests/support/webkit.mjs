@@ -41,6 +41,9 @@ export async function launchWebKit(binary) {
   const [display] = await once(screen.stdout, 'data');
   const port = await freePort();
   const env = {
+    // After it compiles a wasm function, WebKitGTK signals every thread that runs wasm, and on x86 the signal's frame can
+    // overwrite values that such a thread still needs. With this, the thread that asked for the code waits meanwhile.
+    JSC_useConcurrentJIT: '0',
     ...process.env,
     DISPLAY: `:${parseInt(display)}`,
     JSC_useSharedArrayBuffer: '1',
@@ -54,17 +57,19 @@ export async function launchWebKit(binary) {
   }
   process.once('exit', stop);
 
+  let session;
+  let version;
+  let hasCrashed = false;
+
   async function send(method, route, body) {
     const response = await fetch(`http://127.0.0.1:${port}${route}`, { method, body: body && JSON.stringify(body) });
     const { value } = await response.json();
+    if (value?.error === 'invalid session id') hasCrashed = true;
     if (!response.ok) throw new Error(`WebKit: ${value.error}: ${value.message}`);
     return value;
   }
 
-  let session;
-  let version;
-  try {
-    await until('its driver', () => send('GET', '/status').catch(() => false));
+  async function startSession() {
     const alwaysMatch = {
       'webkitgtk:browserOptions': { binary, args: ['--automation'] },
       timeouts: { script: TIMEOUT_MS },
@@ -72,6 +77,12 @@ export async function launchWebKit(binary) {
     const { sessionId, capabilities } = await send('POST', '/session', { capabilities: { alwaysMatch } });
     session = `/session/${sessionId}`;
     version = `WebKitGTK/${capabilities.browserVersion}`;
+    hasCrashed = false;
+  }
+
+  try {
+    await until('its driver', () => send('GET', '/status').catch(() => false));
+    await startSession();
   } catch (error) {
     stop();
     throw error;
@@ -90,13 +101,16 @@ export async function launchWebKit(binary) {
     goto,
     evaluate,
     waitForFunction: (holds) => until(holds, () => evaluate(holds)),
-    close: () => goto('about:blank'),
+    close: async () => hasCrashed || goto('about:blank'),
     bringToFront() {},
     on() {},
     setDefaultTimeout() {},
   };
   return {
-    newPage: async () => page,
+    async newPage() {
+      if (hasCrashed) await startSession();
+      return page;
+    },
     version: async () => version,
     close: () => send('DELETE', session).finally(stop),
   };

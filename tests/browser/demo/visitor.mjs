@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../../scripts/toolchain.mjs';
-import { ISOLATED, retryStalls, serve } from '../../support/browser.mjs';
+import { ISOLATED, retryBrowserFaults, serve } from '../../support/browser.mjs';
 
 export const SITE = path.join(root, 'build', 'www-under-test');
 const BASE = '/some/path/';
@@ -105,6 +105,6 @@ export function visitor(browserName, getBrowser, { cancelsPhoto } = {}) {
     assert.deepEqual(errors, []);
   }
   const inBoth = (title, options, body) =>
-    test(title, { skip: options.skip }, (t) => retryStalls(browserName, () => attempt(t, options, body)));
+    test(title, { skip: options.skip }, (t) => retryBrowserFaults(browserName, () => attempt(t, options, body)));
   return { inBoth, inChromium: browserName === 'chromium' ? inBoth : () => {} };
 }
