@@ -52,8 +52,6 @@ async function makePages(device) {
 
 /** A browser whose contexts share no cache. WebKit has one page, so each of its contexts is a browser of its own. */
 async function launchWithContexts(name, flags) {
-  // As users have it. The tests turn it off.
-  process.env.JSC_useConcurrentJIT = '1';
   const browser = await launch(name, flags);
   if (name !== 'webkit') return browser;
   await browser.close();

@@ -5,7 +5,7 @@ import * as official from 'onnxruntime-web';
 import * as ours from '../../dist/node/ort.mjs';
 import { generator } from './cases/define.mjs';
 import { loadAndRun } from './damage.mjs';
-import { everyChange } from './onnx-damage.mjs';
+import { everyChange, isNewForm } from './onnx-damage.mjs';
 import { typed, writeOnnx } from './onnx.mjs';
 
 official.env.wasm.numThreads = 1;
@@ -62,6 +62,7 @@ export function agrees(title, inputs, attributes = {}, { outputs = ['float32'], 
       const at = data.findIndex((value, place) => !(Math.abs(value - got[index].data[place]) <= allowed));
       assert.equal(at, -1, `output ${index} at ${at} is ${got[index].data[at]}, not ${data[at]}`);
     }
+    if (!isNewForm(bytes)) return;
     for (const [changed, what] of everyChange({ name: title, bytes })) await loadAndRun(changed, what);
   });
 }

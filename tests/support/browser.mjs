@@ -84,8 +84,9 @@ async function retryStalls(attempt) {
 }
 
 /**
- * WebKitGTK's own signals corrupt the wasm of about one page in some hundreds: see `launchWebKit`. So there, `attempt` is
- * started once more after a crash or a trap. One that Whippet causes comes again, and in the other browsers too.
+ * After it compiles a wasm function, WebKitGTK signals every thread that runs wasm, and on x86 the signal's frame can
+ * overwrite values that such a thread still needs. That hits about one page in some hundreds, so `attempt` is started once
+ * more after a crash or a trap. One that Whippet causes comes again, and in the other browsers too.
  */
 const retryCrash = (attempt) =>
   attempt().catch((error) => {

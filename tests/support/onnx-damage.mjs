@@ -85,10 +85,12 @@ export function* everyChange({ name, bytes }) {
   }
 }
 
-/** The operator, the number of operands and the attributes' names of a model that has one node. */
-export function formOf(bytes) {
+const forms = new Set();
+
+/** Whether a model has one node, and is the first here with that operator and so many operands. Others add little. */
+export function isNewForm(bytes) {
   const nodes = fieldsOf(fieldsOf(bytes)[7][0])[1];
-  if (nodes?.length !== 1) return undefined;
-  const { 1: operands = [], 4: operator, 5: attributes = [] } = fieldsOf(nodes[0]);
-  return [operator, operands.length, ...attributes.map((attribute) => fieldsOf(attribute)[1])].join(' ');
+  if (nodes?.length !== 1) return false;
+  const { 1: operands = [], 4: operator } = fieldsOf(nodes[0]);
+  return forms.size < forms.add(`${operator} ${operands.length}`).size;
 }

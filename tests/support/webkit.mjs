@@ -41,9 +41,6 @@ export async function launchWebKit(binary) {
   const [display] = await once(screen.stdout, 'data');
   const port = await freePort();
   const env = {
-    // After it compiles a wasm function, WebKitGTK signals every thread that runs wasm, and on x86 the signal's frame can
-    // overwrite values that such a thread still needs. With this, the thread that asked for the code waits meanwhile.
-    JSC_useConcurrentJIT: '0',
     ...process.env,
     DISPLAY: `:${parseInt(display)}`,
     JSC_useSharedArrayBuffer: '1',

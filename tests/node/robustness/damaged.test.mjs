@@ -8,7 +8,7 @@ import { cases } from '../../support/cases/index.mjs';
 import { dice, loadAndRun, withChangedBytes, withChangedGraph, withChangedNumbers } from '../../support/damage.mjs';
 import { fusable } from '../../support/fusable.mjs';
 import { folder, nodeCases } from '../../support/onnx-cases.mjs';
-import { everyChange, formOf } from '../../support/onnx-damage.mjs';
+import { everyChange, isNewForm } from '../../support/onnx-damage.mjs';
 
 const ROUNDS = Number(process.env.WHIPPET_ROUNDS ?? 1);
 
@@ -105,10 +105,8 @@ test('ONNX models with changed shapes, types and attributes', async (t) => {
 });
 
 test('ONNX operators with each wrong rank, type, operand and attribute', async (t) => {
-  const sources = new Map(onnxCases.map((source) => [formOf(source.bytes), source]));
-  sources.delete(undefined);
   function* files() {
-    for (const source of sources.values()) yield* everyChange(source);
+    for (const source of onnxCases) if (isNewForm(source.bytes)) yield* everyChange(source);
   }
   const counts = await outcomes(t, files());
   assert.ok(counts.RAN > 1000 && counts.INVALID_MODEL > 1000);
